@@ -1,0 +1,1 @@
+//! Drives translation, proxies' lifecycles and the controllers.

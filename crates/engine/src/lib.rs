@@ -1,0 +1,1 @@
+//! Incremental computation with recorded reads.

@@ -1,0 +1,1 @@
+//! Envoy messages with stable bytes, and sets of them that proxies share.

@@ -1,0 +1,1 @@
+//! Names, labels, resources and kind descriptors.

@@ -1,0 +1,1 @@
+//! Listening, TLS and serving HTTP, for every server and client.

@@ -1,0 +1,1 @@
+//! The store's contract, its snapshots and the memory store.

@@ -1,0 +1,1 @@
+//! From resources to each proxy's Envoy configuration.

@@ -1,0 +1,1 @@
+//! A multizone service-mesh control plane.

@@ -1,0 +1,1 @@
+//! Tests of the binaries, with real Envoy and Postgres.
