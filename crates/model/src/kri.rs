@@ -1,0 +1,47 @@
+use std::{fmt, str::FromStr};
+
+use crate::Str;
+
+/// Names a resource, or a section of one, in the same way on every control plane.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kri {
+    /// The kind's short name.
+    pub short: Str,
+    pub mesh: Str,
+    pub zone: Str,
+    pub namespace: Str,
+    /// The display name.
+    pub name: Str,
+    pub section: Str,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{0:?} is not of the form kri_<type>_<mesh>_<zone>_<namespace>_<name>_<section>")]
+pub struct KriError(String);
+
+impl Kri {
+    #[must_use]
+    pub fn with_section(&self, section: impl Into<Str>) -> Self {
+        Self { section: section.into(), ..self.clone() }
+    }
+}
+
+impl fmt::Display for Kri {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { short, mesh, zone, namespace, name, section } = self;
+        write!(f, "kri_{short}_{mesh}_{zone}_{namespace}_{name}_{section}")
+    }
+}
+
+impl FromStr for Kri {
+    type Err = KriError;
+
+    fn from_str(text: &str) -> Result<Self, KriError> {
+        match text.split('_').map(Str::new).collect::<Vec<_>>().try_into() {
+            Ok([prefix, short, mesh, zone, namespace, name, section]) if prefix == "kri" => {
+                Ok(Self { short, mesh, zone, namespace, name, section })
+            }
+            _ => Err(KriError(text.to_owned())),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Keys and values of the labels and tags that mean something to the control plane.
+
+pub const DISPLAY_NAME: &str = "kuma.io/display-name";
+pub const EFFECT: &str = "kuma.io/effect";
+pub const ENV: &str = "kuma.io/env";
+pub const KDS_SYNC: &str = "kuma.io/kds-sync";
+pub const MANAGED_BY: &str = "kuma.io/managed-by";
+pub const MESH: &str = "kuma.io/mesh";
+pub const NAMESPACE: &str = "k8s.kuma.io/namespace";
+pub const ORIGIN: &str = "kuma.io/origin";
+pub const POLICY_ROLE: &str = "kuma.io/policy-role";
+pub const PROTOCOL: &str = "kuma.io/protocol";
+pub const PROXY_TYPE: &str = "kuma.io/proxy-type";
+pub const SERVICE: &str = "kuma.io/service";
+pub const WORKLOAD: &str = "kuma.io/workload";
+pub const ZONE: &str = "kuma.io/zone";
+
+pub const ORIGIN_GLOBAL: &str = "global";
+pub const ORIGIN_ZONE: &str = "zone";
+pub const EFFECT_SHADOW: &str = "shadow";
