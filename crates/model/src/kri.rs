@@ -37,7 +37,7 @@ impl FromStr for Kri {
     type Err = KriError;
 
     fn from_str(text: &str) -> Result<Self, KriError> {
-        match text.split('_').map(Str::new).collect::<Vec<_>>().try_into() {
+        match <[Str; 7]>::try_from(text.split('_').map(Str::new).collect::<Vec<_>>()) {
             Ok([prefix, short, mesh, zone, namespace, name, section]) if prefix == "kri" => {
                 Ok(Self { short, mesh, zone, namespace, name, section })
             }
