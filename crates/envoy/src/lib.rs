@@ -1,1 +1,23 @@
 //! Envoy messages with stable bytes, and sets of them that proxies share.
+
+pub mod build;
+mod codec;
+mod config;
+mod encoded;
+mod holes;
+pub mod json;
+mod layer;
+mod schema;
+#[cfg(test)]
+mod tests;
+pub mod wire;
+
+pub use codec::{UnpackError, encode, pack, unpack};
+pub use config::{ProxyConfig, ResourceType};
+pub use encoded::Encoded;
+pub use envoy_types::pb;
+pub use holes::{Caller, Hole, stamped};
+pub use layer::{Layer, ResourceSet};
+
+/// The `FileDescriptorSet` of everything in [`pb`].
+const DESCRIPTORS: &[u8] = include_bytes!("../descriptors/envoy.binpb");
