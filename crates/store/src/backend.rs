@@ -1,0 +1,115 @@
+//! What a backend provides. The mirror needs only a [`Feed`]; revisions, atomic commits, fencing and history need
+//! a [`Ledger`]. Backends keep rows and know nothing of preconditions or owners.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use ursa_model::{Key, Resource};
+use uuid::Uuid;
+
+use crate::{Authorship, Change, Fence, Instance, Membership, RawKey, Result};
+
+/// An ordered record of what was written. Every call must fail, rather than hang, when the backend stalls.
+#[async_trait]
+pub trait Feed: Send + Sync + 'static {
+    /// What was written after `after`; everything, if that is `None` or a place that the backend does not know.
+    async fn read(&self, after: Option<Position>) -> Result<Update>;
+
+    /// Whether other processes may write too.
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    /// Returns when another process may have written. Dropping the future loses no wake-up.
+    async fn stirred(&self) {
+        std::future::pending().await
+    }
+
+    async fn close(&self) {}
+}
+
+#[async_trait]
+pub trait Ledger: Feed {
+    /// Takes the write lock, and reads what the caller has missed.
+    async fn begin(&self, after: Position) -> Result<Begun>;
+
+    /// What operators have done to `key`, newest first.
+    async fn history(&self, key: &Key) -> Result<Vec<Edit>>;
+
+    /// Whether an operator's commit is part of this store's past.
+    async fn has_commit(&self, id: Uuid) -> Result<bool>;
+
+    /// Keeps `instance` listed, and takes or renews the leader's lease for it if no other holds that.
+    async fn heartbeat(&self, instance: &Instance, _lease: Duration) -> Result<Membership> {
+        Ok(Membership { fence: Some(Fence::default()), instances: vec![instance.clone()] })
+    }
+
+    /// Unlists `instance`, and ends its lease.
+    async fn leave(&self, _instance: &Instance) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Begun {
+    pub transaction: Box<dyn Transaction>,
+    pub missed: Option<Update>,
+    /// The current term. It cannot change before the transaction ends.
+    pub fence: Fence,
+}
+
+/// Holds the write lock. Dropping it writes nothing.
+#[async_trait]
+pub trait Transaction: Send {
+    /// Durably appends `entries`, which end at `position`.
+    async fn append(self: Box<Self>, entries: &[Entry], position: Position) -> Result<()>;
+}
+
+/// The end of one transaction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    pub revision: u64,
+    /// Random, because a database restored from a backup reaches the same revision again with other content.
+    pub token: i64,
+}
+
+/// One commit, as it is written.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub revision: u64,
+    pub authorship: Option<Authorship>,
+    pub changes: Vec<Change>,
+}
+
+/// What an operator's commit did to one resource.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edit {
+    pub authorship: Authorship,
+    pub change: Change,
+}
+
+/// One consistent read.
+#[derive(Debug, Default)]
+pub struct Update {
+    pub position: Position,
+    /// The rows are all that there is, so whatever they lack is gone.
+    pub complete: bool,
+    pub rows: Vec<Row>,
+    pub last_authored: Option<Authorship>,
+}
+
+#[derive(Debug)]
+pub enum Row {
+    Put(Arc<Resource>),
+    Deleted(RawKey),
+    /// Of an unknown kind, or undecodable.
+    Unreadable(RawKey),
+}
+
+impl Row {
+    pub(crate) fn key(&self) -> RawKey {
+        match self {
+            Self::Put(resource) => (&resource.key).into(),
+            Self::Deleted(key) | Self::Unreadable(key) => key.clone(),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! One suite of checks that every backend must pass. Each check panics on a failure.
+#![allow(clippy::unwrap_used, reason = "this module is test code that other crates run")]
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use futures::future::join_all;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+use ursa_model::{Body, Descriptor, Key, Registry, Resource, Spec};
+use uuid::Uuid;
+
+use crate::{Commit, Error, Expect, Outcome, Snapshot, Store};
+
+/// The kind that the suite stores.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Note {
+    pub text: String,
+}
+
+impl Spec for Note {
+    type Status = Note;
+    const DESCRIPTOR: &'static Descriptor = &Descriptor::of::<Self>("Note", "notes", "");
+}
+
+pub fn registry() -> Registry {
+    Registry::new([Note::kind()])
+}
+
+pub fn note(mesh: &str, name: &str, text: &str) -> Resource {
+    Resource::new(mesh, name, Note { text: text.into() })
+}
+
+pub fn key(mesh: &str, name: &str) -> Key {
+    Key::of::<Note>(mesh, name)
+}
+
+/// A mesh's notes, as `name=text`.
+pub fn notes(snapshot: &Snapshot, mesh: &str) -> Vec<String> {
+    snapshot.all_in::<Note>(mesh).map(|note| format!("{}={}", note.key().name, note.text)).collect()
+}
+
+/// Runs the suite through two handles on one empty backend. They are replicas if the backend allows that.
+pub async fn run(one: &Store, other: &Store) {
+    writes_report_what_they_did(one, other).await;
+    text_stays_text(one, other).await;
+    a_failed_precondition_writes_nothing(one, other).await;
+    owners_must_exist_and_take_their_children_with_them(one, other).await;
+    racing_updates_lose_nothing(one, other).await;
+    a_bad_commit_fails_alone(one).await;
+    operators_commits_keep_earlier_versions(one, other).await;
+    a_watcher_that_skips_snapshots_misses_no_change(one, other).await;
+}
+
+/// Checks that `reopened` holds what its backend held before.
+pub fn assert_same(before: &Snapshot, reopened: &Snapshot) {
+    assert_eq!(before.iter().collect::<Vec<_>>(), reopened.iter().collect::<Vec<_>>());
+    assert_eq!((before.revision(), before.last_authored()), (reopened.revision(), reopened.last_authored()));
+}
+
+/// The handle that `store` gives its leader-only tasks, once it leads.
+pub async fn leader(store: &Store) -> Store {
+    let (sender, mut terms) = mpsc::unbounded_channel();
+    let report = |fenced| std::future::ready(drop(sender.send(fenced)));
+    tokio::select! { () = store.lead(report) => None, fenced = terms.recv() => fenced }.unwrap()
+}
+
+async fn writes_report_what_they_did(one: &Store, other: &Store) {
+    let key = key("basic", "a");
+    let created = one.put(note("basic", "a", "1")).await.unwrap();
+    let first = one.snapshot().get(&key).cloned().unwrap();
+    assert_eq!((created.outcome(&key), first.version), (Outcome::Created, created.revision));
+
+    let repeated = other.put(note("basic", "a", "1")).await.unwrap();
+    assert_eq!((repeated.outcome(&key), repeated.revision), (Outcome::Unchanged, created.revision));
+
+    let changed = other.put(note("basic", "a", "2")).await.unwrap();
+    assert_eq!((changed.outcome(&key), changed.revision), (Outcome::Changed, created.revision + 1));
+    assert_eq!(one.fresh().await.unwrap().get(&key).unwrap().created, first.created);
+
+    assert_eq!(one.delete(key.clone()).await.unwrap().outcome(&key), Outcome::Deleted);
+    assert_eq!(other.delete(key.clone()).await.unwrap().outcome(&key), Outcome::Unchanged);
+    assert!(!other.snapshot().contains(&key));
+}
+
+async fn text_stays_text(one: &Store, other: &Store) {
+    let odd = "'); DROP TABLE resources; -- \\ \"é\" 🐻 %_ $1";
+    let mut resource = note(odd, odd, &format!("{odd}\0\n")).with_labels([(odd, odd)]);
+    resource.status = Some(Body::new(Note { text: odd.into() }));
+    one.commit(Commit::new().put(resource.clone()).by(odd)).await.unwrap();
+    assert!(other.fresh().await.unwrap().get(&resource.key).unwrap().same_content(&resource));
+    assert_same(&one.snapshot(), &other.snapshot());
+}
+
+async fn a_failed_precondition_writes_nothing(one: &Store, other: &Store) {
+    let version = one.put(note("cas", "a", "1")).await.unwrap().revision;
+    for (name, expect) in [("a", Expect::Absent), ("a", Expect::Version(version + 1)), ("none", Expect::Present)] {
+        let refused = other.commit(Commit::new().put(note("cas", "b", "")).require(key("cas", name), expect)).await;
+        assert_eq!(refused, Err(Error::Conflict(key("cas", name))));
+    }
+    assert_eq!(notes(&other.snapshot(), "cas"), ["a=1"]);
+    other.commit(Commit::new().put_if(note("cas", "a", "2"), Expect::Version(version))).await.unwrap();
+    assert!(one.commit(Commit::new().delete_if(key("cas", "a"), Expect::Version(version))).await.is_err());
+    assert_eq!(notes(&one.snapshot(), "cas"), ["a=2"]);
+}
+
+async fn owners_must_exist_and_take_their_children_with_them(one: &Store, other: &Store) {
+    let child = |name, owner| note("own", name, "").with_owner(key("own", owner));
+    assert!(matches!(one.put(child("a", "root")).await, Err(Error::MissingOwner { .. })));
+
+    let mut family = Commit::new();
+    family.put(child("a", "root")).put(child("b", "a")).put(child("freed", "root")).put(note("own", "root", ""));
+    one.commit(family).await.unwrap();
+    one.put(note("own", "freed", "")).await.unwrap();
+
+    let (deleted, _late) = tokio::join!(other.delete(key("own", "root")), one.put(child("late", "root")));
+    assert_eq!(deleted.unwrap().outcome(&key("own", "b")), Outcome::Deleted);
+    assert_eq!(notes(&one.fresh().await.unwrap(), "own"), ["freed="]);
+}
+
+async fn racing_updates_lose_nothing(one: &Store, other: &Store) {
+    let append = |snapshot: &Snapshot| {
+        let seen = snapshot.get(&key("race", "a"));
+        let text = seen.and_then(|seen| seen.spec::<Note>()).map_or("", |note| &note.text);
+        Ok::<_, Error>(Commit::new().put_if(note("race", "a", &format!("{text}x")), Expect::still(seen)).into())
+    };
+    let results = join_all([one, other].into_iter().cycle().take(20).map(|store| store.update(append))).await;
+    let mut revisions: Vec<u64> = results.into_iter().map(|result| result.unwrap().revision).collect();
+    revisions.sort_unstable();
+    assert!(revisions.windows(2).all(|pair| pair[0] + 1 == pair[1]), "{revisions:?}");
+    assert_eq!(notes(&one.fresh().await.unwrap(), "race"), [format!("a={}", "x".repeat(20))]);
+}
+
+async fn a_bad_commit_fails_alone(store: &Store) {
+    let long = "n".repeat(5000);
+    let results = join_all(["a", "nul\0", &long, "b"].map(|name| store.put(note("batch", name, "")))).await;
+    assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, false, false, true]);
+    assert_eq!(notes(&store.snapshot(), "batch"), ["a=", "b="]);
+}
+
+async fn operators_commits_keep_earlier_versions(one: &Store, other: &Store) {
+    one.put(note("past", "a", "generated")).await.unwrap();
+    one.commit(Commit::new().put(note("past", "a", "edited")).by("ada")).await.unwrap();
+    let deleted = one.commit(Commit::new().delete(key("past", "a")).by("bob")).await.unwrap();
+    one.put(note("past", "b", "")).await.unwrap();
+
+    let history = other.history(&key("past", "a")).await.unwrap();
+    let text = |side: &Option<Arc<Resource>>| side.as_ref().map(|it| it.spec::<Note>().unwrap().text.clone());
+    let told = history.iter().map(|it| (it.authorship.author.as_str(), text(&it.change.old), text(&it.change.new)));
+    let (generated, edited) = (Some("generated".to_owned()), Some("edited".to_owned()));
+    assert_eq!(told.collect::<Vec<_>>(), [("bob", edited.clone(), None), ("ada", generated, edited)]);
+
+    let last = other.fresh().await.unwrap().last_authored().cloned().unwrap();
+    assert_eq!((&last, last.revision), (&history[0].authorship, deleted.revision));
+    assert!(other.has_commit(last.id).await.unwrap());
+    assert!(!other.has_commit(Uuid::new_v4()).await.unwrap());
+}
+
+async fn a_watcher_that_skips_snapshots_misses_no_change(one: &Store, other: &Store) {
+    let (mut random, mut watcher) = (fastrand::Rng::with_seed(7), other.watch());
+    let (mut seen, mut copy) = (Snapshot::default(), BTreeMap::new());
+    for _ in 0..120 {
+        let mut commit = Commit::new();
+        for _ in 0..random.usize(1..40) {
+            let name = random.u32(..900).to_string();
+            match random.u8(..4) {
+                0 => commit.delete(key("feed", &name)),
+                text => commit.put(note("feed", &name, &text.to_string())),
+            };
+        }
+        let revision = one.commit(commit).await.unwrap().revision;
+        if random.bool() {
+            continue;
+        }
+        let now = watcher.wait_for(|snapshot| snapshot.revision() >= revision).await.unwrap().clone();
+        for change in now.changes_since(&seen) {
+            let old = match &change.new {
+                Some(new) => copy.insert(change.key().clone(), new.clone()),
+                None => copy.remove(change.key()),
+            };
+            assert_eq!(old, change.old);
+            assert_ne!(change.old, change.new);
+        }
+        assert!(copy.values().eq(one.snapshot().iter()));
+        seen = now;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_memory_backend_conforms() {
+        let store = Store::memory(registry()).await.unwrap();
+        run(&store, &leader(&store).await).await;
+        store.close().await;
+        assert_eq!(store.put(note("", "late", "")).await, Err(Error::Closed));
+    }
+}

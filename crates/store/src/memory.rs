@@ -1,0 +1,57 @@
+use std::{collections::VecDeque, sync::Arc};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use ursa_model::Key;
+use uuid::Uuid;
+
+use crate::{
+    Feed, Fence, Ledger, Result,
+    backend::{Begun, Edit, Entry, Position, Transaction, Update},
+};
+
+const EDITS_KEPT: usize = 10_000;
+
+/// A backend that lasts as long as its process. The store's own mirror is the only copy of the resources.
+#[derive(Clone, Default)]
+pub struct Memory {
+    edits: Arc<Mutex<VecDeque<Edit>>>,
+}
+
+#[async_trait]
+impl Feed for Memory {
+    async fn read(&self, after: Option<Position>) -> Result<Update> {
+        let last_authored = self.edits.lock().front().map(|edit| edit.authorship.clone());
+        Ok(Update { position: after.unwrap_or_default(), last_authored, ..Update::default() })
+    }
+}
+
+#[async_trait]
+impl Ledger for Memory {
+    async fn begin(&self, _after: Position) -> Result<Begun> {
+        Ok(Begun { transaction: Box::new(self.clone()), missed: None, fence: Fence::default() })
+    }
+
+    async fn history(&self, key: &Key) -> Result<Vec<Edit>> {
+        Ok(self.edits.lock().iter().filter(|edit| edit.change.key() == key).cloned().collect())
+    }
+
+    async fn has_commit(&self, id: Uuid) -> Result<bool> {
+        Ok(self.edits.lock().iter().any(|edit| edit.authorship.id == id))
+    }
+}
+
+#[async_trait]
+impl Transaction for Memory {
+    async fn append(self: Box<Self>, entries: &[Entry], _position: Position) -> Result<()> {
+        let mut edits = self.edits.lock();
+        for entry in entries {
+            let Some(authorship) = &entry.authorship else { continue };
+            for change in &entry.changes {
+                edits.push_front(Edit { authorship: authorship.clone(), change: change.clone() });
+            }
+        }
+        edits.truncate(EDITS_KEPT);
+        Ok(())
+    }
+}
