@@ -1,1 +1,10 @@
 //! Listening, TLS and serving HTTP, for every server and client.
+
+mod listen;
+mod serve;
+#[cfg(test)]
+mod tests;
+pub mod tls;
+
+pub use listen::{BindError, bind};
+pub use serve::serve;
