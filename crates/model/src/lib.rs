@@ -1,14 +1,23 @@
 //! Names, labels, resources and kind descriptors: the vocabulary that the other crates share.
 
+// Lets the macros name this crate in the same way inside and outside it.
+extern crate self as ursa_model;
+
+#[macro_use]
+mod macros;
+
 mod check;
 mod duration;
 mod key;
 mod kind;
+mod kinds;
 mod kri;
 pub mod label;
 mod labels;
+pub mod policy;
 mod registry;
 mod resource;
+mod scalar;
 mod spec;
 mod target_ref;
 
@@ -17,10 +26,13 @@ pub use duration::{Duration, DurationError};
 pub use jiff::Timestamp;
 pub use key::Key;
 pub use kind::{Descriptor, Encoding, Flow, Kind, PolicyShape, Scope};
+pub use kinds::*;
 pub use kri::{Kri, KriError};
 pub use labels::Labels;
+pub use macros::is_default;
 pub use registry::Registry;
 pub use resource::{Resource, Typed};
+pub use scalar::{Blob, Count, IntOrString, Object, Seconds};
 pub use spec::{Body, Codec, Data, NoStatus, Spec};
 pub use target_ref::{ProxyType, TargetKind, TargetRef};
 
