@@ -13,6 +13,7 @@ use crate::{Authorship, Change, Fence, Instance, Membership, RawKey, Result};
 #[async_trait]
 pub trait Feed: Send + Sync + 'static {
     /// What was written after `after`; everything, if that is `None` or a place that the backend does not know.
+    /// An update that ends at `after` is ignored.
     async fn read(&self, after: Option<Position>) -> Result<Update>;
 
     /// Whether other processes may write too.
@@ -41,7 +42,7 @@ pub trait Ledger: Feed {
 
     /// Keeps `instance` listed, and takes or renews the leader's lease for it if no other holds that.
     async fn heartbeat(&self, instance: &Instance, _lease: Duration) -> Result<Membership> {
-        Ok(Membership { fence: Some(Fence::default()), instances: vec![instance.clone()] })
+        Ok(Membership::alone(instance))
     }
 
     /// Unlists `instance`, and ends its lease.
@@ -62,6 +63,9 @@ pub struct Begun {
 pub trait Transaction: Send {
     /// Durably appends `entries`, which end at `position`.
     async fn append(self: Box<Self>, entries: &[Entry], position: Position) -> Result<()>;
+
+    /// Ends without writing.
+    async fn release(self: Box<Self>) {}
 }
 
 /// The end of one transaction.

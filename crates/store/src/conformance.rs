@@ -61,7 +61,7 @@ pub fn assert_same(before: &Snapshot, reopened: &Snapshot) {
 /// The handle that `store` gives its leader-only tasks, once it leads.
 pub async fn leader(store: &Store) -> Store {
     let (sender, mut terms) = mpsc::unbounded_channel();
-    let report = |fenced| std::future::ready(drop(sender.send(fenced)));
+    let report = |fenced| async { sender.send(fenced).unwrap() };
     tokio::select! { () = store.lead(report) => None, fenced = terms.recv() => fenced }.unwrap()
 }
 

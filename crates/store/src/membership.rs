@@ -33,6 +33,13 @@ pub struct Membership {
     pub instances: Vec<Instance>,
 }
 
+impl Membership {
+    /// For a backend that only one process can open.
+    pub fn alone(instance: &Instance) -> Self {
+        Self { fence: Some(Fence::default()), instances: vec![instance.clone()] }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
     pub instance: Instance,

@@ -21,8 +21,7 @@ pub struct Memory {
 #[async_trait]
 impl Feed for Memory {
     async fn read(&self, after: Option<Position>) -> Result<Update> {
-        let last_authored = self.edits.lock().front().map(|edit| edit.authorship.clone());
-        Ok(Update { position: after.unwrap_or_default(), last_authored, ..Update::default() })
+        Ok(Update { position: after.unwrap_or_default(), ..Update::default() })
     }
 }
 

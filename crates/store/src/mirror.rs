@@ -112,7 +112,9 @@ impl Mirror {
             Ok(planned.committed)
         };
         let results = commits.into_iter().map(plan_next).collect();
-        if !entries.is_empty() {
+        if entries.is_empty() {
+            begun.transaction.release().await;
+        } else {
             let position =
                 Position { revision: snapshot.revision, token: Uuid::new_v4().as_u64_pair().1.cast_signed() };
             begun.transaction.append(&entries, position).await?;
