@@ -57,6 +57,10 @@ impl Encoded {
         self.template.as_ref().map_or_else(|| self.bytes.clone(), |template| template.render(caller))
     }
 
+    pub fn rendered_len(&self, caller: &Caller) -> usize {
+        self.template.as_ref().map_or(self.bytes.len(), |template| template.rendered_len(caller))
+    }
+
     /// Identifies what [`Self::render`] gives, the same in every process.
     pub fn version(&self, caller: &Caller) -> u64 {
         self.template.as_ref().map_or(self.hash, |template| template.version(self.hash, caller))

@@ -92,8 +92,12 @@ impl Template {
         Some(Self { pieces, holes })
     }
 
+    pub fn rendered_len(&self, caller: &Caller) -> usize {
+        len(&self.pieces, caller)
+    }
+
     pub fn render(&self, caller: &Caller) -> Bytes {
-        let mut out = Vec::with_capacity(len(&self.pieces, caller));
+        let mut out = Vec::with_capacity(self.rendered_len(caller));
         write(&self.pieces, caller, &mut out);
         out.into()
     }

@@ -1,0 +1,33 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::watch;
+use tonic::Status;
+use ursa_envoy::{ProxyConfig, ResourceType, pb::envoy::config::core::v3::Node};
+
+/// Where configuration comes from.
+#[async_trait]
+pub trait Source: Send + Sync + 'static {
+    /// Admits a stream or a poll. `token` is empty if none was given, and has no `Bearer` prefix.
+    async fn connect(&self, token: &str, node: Node) -> Result<Box<dyn Session>, Status>;
+}
+
+/// An admitted stream. It is dropped when the stream ends.
+#[async_trait]
+pub trait Session: Send + Sync {
+    /// Nothing is answered while this is `None`.
+    fn config(&self) -> watch::Receiver<Option<Arc<ProxyConfig>>>;
+
+    fn record(&self, of: ResourceType, event: Event<'_>);
+
+    /// Resolves when the proxy may no longer be served, with the reason to give it.
+    async fn ended(&self) -> Status;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event<'a> {
+    Sent,
+    Accepted,
+    /// With the proxy's own message.
+    Rejected(&'a str),
+}
