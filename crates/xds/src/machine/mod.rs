@@ -91,15 +91,23 @@ impl Machine {
     /// Returns the request's verdict on an earlier response, if it is the first to give one. A change of names
     /// counts whatever the nonce, as a client cannot know what is on its way.
     pub fn handle<'a>(&mut self, of: ResourceType, request: &'a Request) -> Result<Option<Event<'a>>, TooManyNames> {
-        let serial = request.nonce.split_once('-').and_then(|(stream_id, serial)| {
-            (stream_id.parse() == Ok(self.stream_id)).then(|| serial.parse().ok())?
-        });
+        let serial = request
+            .nonce
+            .split_once('-')
+            .and_then(|(stream_id, serial)| (stream_id.parse() == Ok(self.stream_id)).then(|| serial.parse().ok())?);
+        let trust_claims = match of {
+            // Envoy applies part of a rejected listener update and still claims the earlier versions.
+            ResourceType::Listener => false,
+            // It asks for clusters first unless one is warming, which only endpoints can end, current or not.
+            ResourceType::Endpoints => self.of(ResourceType::Cluster).started,
+            _ => true,
+        };
         let whole = self.sends_whole(of);
         let subscription = &mut self.subscriptions[of as usize];
         let answered = serial.is_some_and(|serial| subscription.answer(serial, request.error.is_none(), whole));
         match self.variant {
             Variant::Sotw => subscription.replace_names(of, &self.config, request),
-            Variant::Delta => subscription.update_names(of, &self.config, request),
+            Variant::Delta => subscription.update_names(of, &self.config, request, trust_claims),
         }
         if subscription.name_count() > MAX_NAMES {
             return Err(TooManyNames);

@@ -34,8 +34,10 @@ impl Machine {
         let must_wait = |name: &str| {
             desired.get(name).is_some_and(|new| subscription.sent(name) != Some(new) && self.lacks_cluster(new, now))
         };
-        let addition_waits = LazyCell::new(|| candidates.iter().any(|name| subscription.sent(name).is_none() && must_wait(name)));
-        let senders_behind = LazyCell::new(|| SENDERS.iter().any(|&of| self.of(of).is_behind(self.config.resources(of))));
+        let addition_waits =
+            LazyCell::new(|| candidates.iter().any(|name| subscription.sent(name).is_none() && must_wait(name)));
+        let senders_behind =
+            LazyCell::new(|| SENDERS.iter().any(|&of| self.of(of).is_behind(self.config.resources(of))));
         let in_use = LazyCell::new(|| {
             SENDERS.iter().flat_map(|&of| self.of(of).outdated_destinations()).collect::<HashSet<_>>()
         });

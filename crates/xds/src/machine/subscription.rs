@@ -77,7 +77,8 @@ impl Subscription {
         }
     }
 
-    pub fn update_names(&mut self, of: ResourceType, config: &ProxyConfig, request: &Request) {
+    /// `trust_claims` says whether a returning client's versions can spare it a resource.
+    pub fn update_names(&mut self, of: ResourceType, config: &ProxyConfig, request: &Request, trust_claims: bool) {
         let first = !self.started;
         self.start(of, config);
         let warming = if first { self.owed.clone() } else { BTreeSet::new() };
@@ -99,9 +100,9 @@ impl Subscription {
             if name == WILDCARD { self.set_wildcard(true) } else { self.subscribe(name) }
         }
         for (name, claimed) in request.initial_versions.iter().filter(|_| first) {
-            // Envoy applies part of a rejected listener update and still claims the earlier versions.
-            let trusted = of != ResourceType::Listener && !warming.contains(name.as_str());
-            let current = self.base.get(name).is_some_and(|found| version_text(found.version(&self.caller)) == *claimed);
+            let trusted = trust_claims && !warming.contains(name.as_str());
+            let current =
+                self.base.get(name).is_some_and(|found| version_text(found.version(&self.caller)) == *claimed);
             if trusted && current {
                 self.owed.remove(name.as_str());
                 self.exceptions.remove(name.as_str());
@@ -250,7 +251,7 @@ impl Subscription {
     pub fn is_behind(&self, desired: &ResourceSet) -> bool {
         let answerable = |name: &SmolStr| desired.get(name).is_some();
         let in_flight = self.last_answered < self.last_sent;
- self.started && (in_flight || self.waiting || self.base != *desired || self.owed.iter().any(answerable))
+        self.started && (in_flight || self.waiting || self.base != *desired || self.owed.iter().any(answerable))
     }
 
     /// Whether the client may be using a version other than the desired one.

@@ -88,7 +88,8 @@ impl Envelope {
     /// The lengths of the whole entry and of its `Any`.
     fn lens(&self, resource: &Encoded) -> (usize, usize) {
         const VERSION_LEN: usize = 16;
-        let any = field_len(ANY_TYPE_URL, self.type_url.len()) + field_len(ANY_VALUE, resource.rendered_len(&self.caller));
+        let any =
+            field_len(ANY_TYPE_URL, self.type_url.len()) + field_len(ANY_VALUE, resource.rendered_len(&self.caller));
         let named = field_len(RESOURCE_NAME, resource.name().len()) + field_len(RESOURCE_VERSION, VERSION_LEN);
         match self.variant {
             Variant::Sotw => (any, any),

@@ -94,7 +94,11 @@ fn v2_refusal() -> Status {
 /// Envoy sends the bare token, and gRPC clients put `Bearer` before it.
 fn token(headers: &HeaderMap) -> &str {
     let value = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    value.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or(value, |(_, rest)| rest).trim()
+    value
+        .split_once(' ')
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map_or(value, |(_, rest)| rest)
+        .trim()
 }
 
 /// The type that a request is about, or `None` for one that is not served.

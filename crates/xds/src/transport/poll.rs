@@ -49,7 +49,8 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
     let (head, body) = request.into_parts();
     let limit = server.settings.max_request_bytes;
     let body = to_bytes(body, limit).await;
-    let body = body.map_err(|_| Status::resource_exhausted(format!("the request is over the limit of {limit} bytes")))?;
+    let body =
+        body.map_err(|_| Status::resource_exhausted(format!("the request is over the limit of {limit} bytes")))?;
     let wire = serde_json::from_slice(&body).map_err(json::Error::from).and_then(|value| json::from_value(&value));
     let wire: DiscoveryRequest =
         wire.map_err(|error| Status::invalid_argument(format!("the request is malformed: {error}")))?;

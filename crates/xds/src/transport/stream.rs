@@ -194,7 +194,8 @@ fn decode(
         Variant::Sotw => {
             let wire = DiscoveryRequest::decode(message).map_err(malformed)?;
             let error = wire.error_detail.map(|status| status.message);
-            let request = Request { names: wire.resource_names, nonce: wire.response_nonce, error, ..Request::default() };
+            let request =
+                Request { names: wire.resource_names, nonce: wire.response_nonce, error, ..Request::default() };
             (wire.node, wire.type_url, request)
         }
         Variant::Delta => {

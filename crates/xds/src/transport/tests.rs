@@ -52,7 +52,11 @@ impl Session for Fixed {
 /// Sizes on both sides of a frame's, each naming its caller.
 fn clusters(mark: &str) -> Vec<Cluster> {
     let sizes = [0, 10, 40_000, 9_000, 9_000, 200].into_iter().enumerate();
-    let cluster = |(index, size)| Cluster { name: format!("c{index}"), alt_stat_name: "x".repeat(size) + mark, ..Default::default() };
+    let cluster = |(index, size)| Cluster {
+        name: format!("c{index}"),
+        alt_stat_name: "x".repeat(size) + mark,
+        ..Default::default()
+    };
     sizes.map(cluster).collect()
 }
 
@@ -95,7 +99,9 @@ async fn next<M: Message + Default>(responses: &mut Deframer) -> M {
 async fn a_client_that_stops_reading_skips_to_the_latest() {
     let (router, configs) = server();
     let (mut responses, _open) = open(&router, ADS, first_request(ResourceType::Cluster.type_url())).await;
-    let contents = |response: DiscoveryResponse| response.resources.iter().map(|any| unpack(any).unwrap()).collect::<Vec<Cluster>>();
+    let contents = |response: DiscoveryResponse| {
+        response.resources.iter().map(|any| unpack(any).unwrap()).collect::<Vec<Cluster>>()
+    };
     assert_eq!(contents(next(&mut responses).await), clusters("web-0"));
     (1..=50).for_each(|generation| _ = configs.send(config(generation)));
     assert_eq!(contents(next(&mut responses).await), clusters("web-50"));
@@ -108,7 +114,8 @@ async fn delta_responses_decode_on_a_service_of_one_type() {
     let path = "/envoy.service.cluster.v3.ClusterDiscoveryService/DeltaClusters";
     let (mut responses, _open) = open(&router, path, framed(&request.encode_to_vec())).await;
     let response: DeltaDiscoveryResponse = next(&mut responses).await;
-    let contents = response.resources.iter().map(|entry| (entry.name.clone(), unpack(entry.resource.as_ref().unwrap()).unwrap()));
+    let contents =
+        response.resources.iter().map(|entry| (entry.name.clone(), unpack(entry.resource.as_ref().unwrap()).unwrap()));
     assert!(contents.eq(clusters("web-0").into_iter().map(|cluster| (cluster.name.clone(), cluster))));
 }
 
@@ -127,7 +134,13 @@ async fn bad_input_ends_the_stream_with_the_reason() {
         (ADS, "right", vec![1, 0, 0, 0, 0], Code::Unimplemented, "compressed"),
         (ADS, "right", first_request("type.googleapis.com/envoy.api.v2.Cluster"), Code::InvalidArgument, "v2"),
         (&v2_path, "right", good.clone(), Code::InvalidArgument, "v2"),
-        ("/envoy.service.route.v3.RouteDiscoveryService/StreamRoutes", "right", good.clone(), Code::InvalidArgument, "only"),
+        (
+            "/envoy.service.route.v3.RouteDiscoveryService/StreamRoutes",
+            "right",
+            good.clone(),
+            Code::InvalidArgument,
+            "only",
+        ),
         (ADS, "right", good.clone(), Code::Ok, ""),
     ] {
         let (head, body) = post(&router, path, token, body.into()).await.into_parts();

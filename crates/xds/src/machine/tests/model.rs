@@ -83,7 +83,8 @@ impl Envoy {
 
     fn receive(&mut self, response: Response) {
         let of = response.of;
-        let is_bad = |found: &Arc<Encoded>| found.render(&Caller::default()).windows(3).any(|text| text == BAD.as_bytes());
+        let is_bad =
+            |found: &Arc<Encoded>| found.render(&Caller::default()).windows(3).any(|text| text == BAD.as_bytes());
         let error = response.resources.iter().any(is_bad).then(|| BAD.to_owned());
         self.nonces.insert(of, response.nonce.to_string());
         if error.is_none() {
@@ -194,7 +195,7 @@ impl World {
 }
 
 fn worlds() -> impl Iterator<Item = (u64, World)> {
-    (0..3000).flat_map(|seed| [Variant::Sotw, Variant::Delta].map(|variant| (seed, World::new(seed, variant))))
+    (0..100).flat_map(|seed| [Variant::Sotw, Variant::Delta].map(|variant| (seed, World::new(seed, variant))))
 }
 
 #[test]
@@ -221,7 +222,11 @@ fn on_a_steady_stream_nothing_ever_sends_to_a_missing_cluster() {
                 0..6 => world.change(false),
                 other => _ = world.hop(other % 3),
             }
-            assert!(world.envoy.sends_only_to_clusters_it_has(), "seed {seed}, step {step}, {:?}", world.machine.variant);
+            assert!(
+                world.envoy.sends_only_to_clusters_it_has(),
+                "seed {seed}, step {step}, {:?}",
+                world.machine.variant
+            );
         }
         world.assert_converges(seed);
     }

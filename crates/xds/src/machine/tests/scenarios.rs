@@ -51,7 +51,12 @@ impl Client {
     /// Answers the latest response, and tells whether the machine took that as news.
     fn answer(&mut self, of: ResourceType, error: Option<&str>) -> bool {
         let names = if self.machine.variant == Variant::Sotw { self.names[&of].clone() } else { Vec::new() };
-        let request = Request { names, nonce: self.nonces.get(&of).cloned().unwrap_or_default(), error: error.map(Into::into), ..Request::default() };
+        let request = Request {
+            names,
+            nonce: self.nonces.get(&of).cloned().unwrap_or_default(),
+            error: error.map(Into::into),
+            ..Request::default()
+        };
         let verdict = self.machine.handle(of, &request).unwrap();
         verdict == Some(error.map_or(Event::Accepted, Event::Rejected))
     }
@@ -152,12 +157,16 @@ fn a_changed_cluster_gets_its_endpoints_again_whatever_is_in_flight() {
 
 #[test]
 fn a_returning_delta_client_gets_what_it_missed_and_endpoints_for_changed_clusters() {
-    let (old, new) = (services(&[("a", "", ""), ("b", "", ""), ("c", "", "")]), services(&[("a", "", ""), ("b", "2", "")]));
+    let (old, new) =
+        (services(&[("a", "", ""), ("b", "", ""), ("c", "", "")]), services(&[("a", "", ""), ("b", "2", "")]));
     let mut client = Client::new(Variant::Delta, new);
     for (of, names, expected) in [(Cluster, &[][..], "Cluster b -c"), (Endpoints, &["a", "b"], "Endpoints b")] {
         let claims = old.resources(of).iter().map(|held| (held.name().to_string(), version_text(held.hash()).into()));
         let names = names.iter().map(|name| name.to_string()).collect();
-        client.machine.handle(of, &Request { names, initial_versions: claims.collect(), ..Request::default() }).unwrap();
+        client
+            .machine
+            .handle(of, &Request { names, initial_versions: claims.collect(), ..Request::default() })
+            .unwrap();
         assert_eq!(client.take(), expected);
     }
 }
@@ -185,6 +194,7 @@ fn a_route_waits_for_its_new_cluster_and_the_old_one_goes_last() {
         assert_eq!(client.take(), "Endpoints green");
         client.answer(Cluster, None);
         assert_eq!(client.take(), "Route web");
+        client.answer(Listener, None);
         client.answer(Route, None);
         assert_eq!(client.take(), client.either("Cluster green; Endpoints blue", "Cluster -blue; Endpoints -blue"));
     }
@@ -238,8 +248,14 @@ fn a_withheld_resource_is_never_taken_from_a_proxy() {
 #[test]
 fn a_new_caller_resends_only_what_names_it() {
     let calling = |service: &str| {
-        let shared = config([(Listener, resource("plain", "", &[])), (Listener, resource("stamped", &stamped(Hole::Service), &[]))]);
-        Arc::new(ProxyConfig { caller: Arc::new(Caller::default().with(Hole::Service, service)), ..ProxyConfig::clone(&shared) })
+        let shared = config([
+            (Listener, resource("plain", "", &[])),
+            (Listener, resource("stamped", &stamped(Hole::Service), &[])),
+        ]);
+        Arc::new(ProxyConfig {
+            caller: Arc::new(Caller::default().with(Hole::Service, service)),
+            ..ProxyConfig::clone(&shared)
+        })
     };
     let mut client = Client::following(Variant::Delta, calling("web"));
     assert_eq!(client.push(calling("web")), "");
