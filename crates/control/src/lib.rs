@@ -1,1 +1,3 @@
 //! Drives translation, proxies' lifecycles and the controllers.
+pub mod envoy_admin;
+pub mod tokens;
