@@ -24,6 +24,11 @@ records! {
 /// Secrets go down under their own names. A zone may have some of its own, which stay there.
 const SECRET_FLOW: Flow = Flow { keeps_name: true, ..Flow::DOWN };
 
+impl Config {
+    /// The entry that tells one installation from another. Zones adopt global's.
+    pub const CLUSTER_ID: &str = "kuma-cluster-id";
+}
+
 impl Secret {
     pub fn new(data: impl AsRef<[u8]>) -> Self {
         Self { data: Blob::new(data) }

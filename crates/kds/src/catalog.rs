@@ -1,0 +1,190 @@
+//! Everything that one side offers, mapped and encoded once however many streams send it.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    error::Error,
+    sync::Arc,
+};
+
+use imbl::{OrdMap, ordmap::DiffItem};
+use parking_lot::Mutex;
+use prost::bytes::Bytes;
+use tokio::sync::watch;
+use ursa_model::{Key, Kind, Resource, Spec, Str, Zone};
+use ursa_store::{Snapshot, Store};
+use uuid::Uuid;
+
+use crate::{
+    codec::{self, Encoded},
+    export::{Direction, home_zone},
+    names::wire_name,
+};
+
+/// An immutable value that is cheap to clone and to compare with an earlier one.
+#[derive(Clone, Default)]
+pub(crate) struct Catalog {
+    shelves: OrdMap<Kind, Shelf>,
+    /// Resources that are stored but cannot be offered, by the name of their kind.
+    gaps: Arc<BTreeSet<Str>>,
+    pub last_commit: Option<Uuid>,
+}
+
+/// One kind's items, by wire name and then by the name of the original: two originals with one display name
+/// claim the same wire name, and the first stands.
+#[derive(Clone, Default)]
+pub(crate) struct Shelf(OrdMap<(Str, Str), Arc<Item>>);
+
+/// An item with its wire name.
+type Named = (Str, Arc<Item>);
+
+struct Item {
+    encoded: Encoded,
+    /// The zone that it is relayed from, which does not get it back.
+    home: Option<Str>,
+}
+
+impl PartialEq for Item {
+    fn eq(&self, other: &Self) -> bool {
+        self.encoded.hash == other.encoded.hash
+    }
+}
+
+impl Catalog {
+    pub fn shelf(&self, kind: Kind) -> Shelf {
+        self.shelves.get(&kind).cloned().unwrap_or_default()
+    }
+
+    /// Whether the store may hold more of this kind than the shelf shows.
+    pub fn has_gap(&self, kind: Kind) -> bool {
+        self.gaps.contains(kind.name)
+    }
+}
+
+impl Shelf {
+    /// What `zone` must be sent to get from `older` to here: each wire name with its bytes, or none for a removal.
+    pub fn changes_since(&self, older: &Shelf, zone: &str) -> Vec<(Str, Option<Bytes>)> {
+        let touched = older.0.diff(&self.0).map(|difference| match difference {
+            DiffItem::Add(key, _) | DiffItem::Remove(key, _) | DiffItem::Update { new: (key, _), .. } => &key.0,
+        });
+        let mut names: Vec<&Str> = touched.collect();
+        names.dedup();
+        let change = |name: &Str| {
+            let new = self.get(name, zone);
+            (new != older.get(name, zone)).then(|| (name.clone(), new.map(|item| item.encoded.bytes.clone())))
+        };
+        names.into_iter().filter_map(change).collect()
+    }
+
+    fn get(&self, name: &Str, zone: &str) -> Option<&Item> {
+        let ((found, _), item) = self.0.get_next(&(name.clone(), Str::default()))?;
+        (found == name && item.home.as_deref() != Some(zone)).then_some(item)
+    }
+}
+
+/// Keeps a catalog in step with a series of snapshots.
+pub(crate) struct Cataloguer {
+    direction: Direction,
+    kinds: Vec<Kind>,
+    seen: Snapshot,
+    /// The wire name under which each original is shelved.
+    shelved: HashMap<Key, Str>,
+    /// Originals whose latest version could not be exported. An earlier version stays on the shelf.
+    failed: BTreeSet<Key>,
+    pub catalog: Catalog,
+}
+
+impl Cataloguer {
+    pub fn new(direction: Direction, kinds: impl Iterator<Item = Kind>) -> Self {
+        let kinds = kinds.filter(|&kind| direction.carries(kind)).collect();
+        let (seen, shelved, failed, catalog) = Default::default();
+        Self { direction, kinds, seen, shelved, failed, catalog }
+    }
+
+    /// Returns whether any stream may have something to send.
+    pub fn follow(&mut self, now: Snapshot) -> bool {
+        let changes = self.kinds.iter().flat_map(|&kind| now.changes_of(kind, &self.seen));
+        let mut stale: Vec<Key> = changes.map(|change| change.key().clone()).collect();
+        // Whether a zone's resources are relayed depends on the Zone too.
+        for zone in now.changes_of(Zone::kind(), &self.seen) {
+            stale.extend(now.owned_by(zone.key()).filter(|key| key.kind.flow.relayed).cloned());
+        }
+        let mut changed = stale.into_iter().filter(|key| self.restock(key, &now)).count() > 0;
+
+        let failed = self.failed.iter().map(|key| Str::new_static(key.kind.name));
+        let gaps: BTreeSet<Str> = now.unreadable().map(|row| row.kind.clone()).chain(failed).collect();
+        if gaps != *self.catalog.gaps {
+            (self.catalog.gaps, changed) = (Arc::new(gaps), true);
+        }
+        self.catalog.last_commit = now.last_authored().map(|commit| commit.id);
+        self.seen = now;
+        changed
+    }
+
+    fn restock(&mut self, key: &Key, now: &Snapshot) -> bool {
+        let new = match now.get(key).map_or(Ok(None), |original| self.item(original, now)) {
+            Ok(new) => new,
+            Err(error) => {
+                tracing::error!(resource = %key, %error, "cannot sync this resource");
+                self.failed.insert(key.clone());
+                return false;
+            }
+        };
+        self.failed.remove(key);
+        let shelf = &mut self.catalog.shelves.entry(key.kind).or_default().0;
+        let old =
+            self.shelved.remove(key).and_then(|name| Some((name.clone(), shelf.remove(&(name, key.name.clone()))?)));
+        let changed = old != new;
+        if let Some((name, item)) = new {
+            self.shelved.insert(key.clone(), name.clone());
+            shelf.insert((name, key.name.clone()), item);
+        }
+        changed
+    }
+
+    fn item(&self, original: &Resource, now: &Snapshot) -> Result<Option<Named>, Box<dyn Error>> {
+        let Some(copy) = self.direction.export(original, now)? else { return Ok(None) };
+        let home = home_zone(original).filter(|_| self.direction == Direction::Down).cloned();
+        Ok(Some((wire_name(&copy.key), Arc::new(Item { encoded: codec::encode(&copy)?, home }))))
+    }
+}
+
+/// Publishes a store's catalog to its streams.
+pub(crate) struct Publisher {
+    store: Store,
+    cataloguer: Mutex<Cataloguer>,
+    published: watch::Sender<Catalog>,
+}
+
+impl Publisher {
+    pub fn new(store: Store, direction: Direction) -> Self {
+        let cataloguer = Mutex::new(Cataloguer::new(direction, store.registry().kinds()));
+        Self { store, cataloguer, published: watch::Sender::default() }
+    }
+
+    /// Starts from what any replica has acknowledged, so that a peer that moves here is never taken back in time.
+    pub async fn subscribe(&self) -> ursa_store::Result<watch::Receiver<Catalog>> {
+        self.store.fresh().await?;
+        self.refresh();
+        Ok(self.published.subscribe())
+    }
+
+    /// Returns when the store closes.
+    pub async fn run(&self) {
+        let mut snapshots = self.store.watch();
+        loop {
+            self.refresh();
+            if snapshots.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+
+    fn refresh(&self) {
+        let mut cataloguer = self.cataloguer.lock();
+        let changed = cataloguer.follow(self.store.snapshot());
+        self.published.send_if_modified(|catalog| {
+            *catalog = cataloguer.catalog.clone();
+            changed
+        });
+    }
+}

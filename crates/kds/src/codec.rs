@@ -1,0 +1,136 @@
+//! Resources to and from their bytes on the wire.
+
+use std::{hash::Hash, sync::LazyLock};
+
+use prost::{Message, bytes::Bytes};
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
+use prost_types::Any;
+use serde_json::Value;
+use ursa_model::{Body, Encoding, Key, Kind, Resource};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::{
+    names::{parse_wire_name, wire_name},
+    wire::{KumaResource, NamedResource, kuma_resource::Meta},
+};
+
+const TYPE_PREFIX: &str = "type.googleapis.com/";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CodecError {
+    #[error("it is not valid protobuf: {0}")]
+    Protobuf(#[from] prost::DecodeError),
+    #[error("its content does not fit the kind: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("its JSON is not UTF-8")]
+    NotText(#[from] std::str::Utf8Error),
+    #[error("it has no {0}")]
+    Missing(&'static str),
+}
+
+pub(crate) struct Encoded {
+    pub bytes: Bytes,
+    /// Taken from the JSON, since protobuf maps come out in any order.
+    pub hash: u128,
+}
+
+pub(crate) struct Decoded {
+    pub resource: Resource,
+    /// Fields of the spec that this build does not know, and has dropped.
+    pub unknown_fields: Vec<String>,
+}
+
+pub(crate) fn encode(resource: &Resource) -> Result<Encoded, CodecError> {
+    let Resource { key, labels, .. } = resource;
+    let spec = resource.spec.to_json()?;
+    let status = match &resource.status {
+        Some(status) => Some(status.to_json()?),
+        None => (key.kind.codec.has_status)().then(|| "{}".to_owned()),
+    };
+    let mut hasher = Xxh3::new();
+    (labels, &spec, &status).hash(&mut hasher);
+    let hash = hasher.digest128();
+
+    let as_json = |json: String| Any { type_url: String::new(), value: json.into_bytes() };
+    let spec = match key.kind.encoding {
+        Encoding::Json => as_json(spec),
+        Encoding::Protobuf => {
+            let descriptor = message_of(key.kind)?;
+            let type_url = format!("{TYPE_PREFIX}{}", descriptor.full_name());
+            let message = DynamicMessage::deserialize(descriptor, &mut serde_json::Deserializer::from_str(&spec))?;
+            Any { type_url, value: message.encode_to_vec() }
+        }
+    };
+    let labels = labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+    let meta = Meta { name: key.name.to_string(), mesh: key.mesh.to_string(), labels };
+    let inner = KumaResource { meta: Some(meta), spec: Some(spec), status: status.map(as_json) };
+    let packed =
+        Any { type_url: format!("{TYPE_PREFIX}kuma.mesh.v1alpha1.KumaResource"), value: inner.encode_to_vec() };
+    let named = NamedResource { version: format!("{hash:032x}"), resource: Some(packed), name: wire_name(key).into() };
+    Ok(Encoded { bytes: named.encode_to_vec().into(), hash })
+}
+
+/// Fails as a whole only if not even the name can be read.
+pub(crate) fn decode(kind: Kind, bytes: Bytes) -> Result<(Key, Result<Decoded, CodecError>), prost::DecodeError> {
+    let named = NamedResource::decode(bytes)?;
+    let decoded = named.resource.ok_or(CodecError::Missing("content")).and_then(|any| decode_content(kind, &any.value));
+    Ok((decoded.as_ref().map_or_else(|_| parse_wire_name(kind, &named.name), |it| it.resource.key.clone()), decoded))
+}
+
+fn decode_content(kind: Kind, bytes: &[u8]) -> Result<Decoded, CodecError> {
+    let KumaResource { meta, spec, status } = KumaResource::decode(bytes)?;
+    let (meta, spec) = (meta.ok_or(CodecError::Missing("name"))?, spec.ok_or(CodecError::Missing("spec"))?);
+    let (json, unknown_fields) = match kind.encoding {
+        Encoding::Json => {
+            let json = String::from_utf8(spec.value).map_err(|error| error.utf8_error())?;
+            (json, Vec::new())
+        }
+        Encoding::Protobuf => {
+            let message = DynamicMessage::decode(message_of(kind)?, spec.value.as_slice())?;
+            let mut value = serde_json::to_value(&message)?;
+            restore_integers(&mut value);
+            (value.to_string(), message.unknown_fields().map(|field| format!("number {}", field.number())).collect())
+        }
+    };
+    let key = Key::new(kind, meta.mesh, meta.name);
+    let mut resource = Resource::from_body(key, (kind.codec.spec_from_json)(&json)?);
+    resource.labels = meta.labels.into_iter().collect();
+    resource.status = status.map(|status| decode_status(kind, &status.value)).transpose()?.flatten();
+    Ok(Decoded { resource, unknown_fields })
+}
+
+/// An empty status is no status.
+fn decode_status(kind: Kind, bytes: &[u8]) -> Result<Option<Body>, CodecError> {
+    if bytes.is_empty() {
+        return Ok(None);
+    }
+    let parse = kind.codec.status_from_json;
+    Ok(Some(parse(std::str::from_utf8(bytes)?)?).filter(|status| parse("{}").ok().as_ref() != Some(status)))
+}
+
+/// A protobuf `Struct` has only doubles, so a port written as 5670 comes back as 5670.0.
+fn restore_integers(value: &mut Value) {
+    const EXACT_BELOW: f64 = (1_u64 << 53) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(restore_integers),
+        Value::Object(fields) => fields.values_mut().for_each(restore_integers),
+        Value::Number(number) => {
+            if let Some(whole) = number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < EXACT_BELOW) {
+                *value = (whole as i64).into();
+            }
+        }
+        _ => {}
+    }
+}
+
+pub(crate) fn message_of(kind: Kind) -> Result<MessageDescriptor, CodecError> {
+    static SPECS: LazyLock<DescriptorPool> = LazyLock::new(|| {
+        DescriptorPool::decode(include_bytes!(concat!(env!("OUT_DIR"), "/specs.bin")).as_slice()).unwrap_or_default()
+    });
+    let name = match kind.name {
+        "Secret" | "GlobalSecret" => "kuma.system.v1alpha1.Secret".to_owned(),
+        "Config" => "kuma.system.v1alpha1.Config".to_owned(),
+        name => format!("kuma.mesh.v1alpha1.{name}"),
+    };
+    SPECS.get_message_by_name(&name).ok_or(CodecError::Missing("protobuf form"))
+}

@@ -1,0 +1,94 @@
+//! What a peer says about itself, in headers and in its node metadata.
+
+use prost_types::{ListValue, Struct, Value, value::Kind};
+use tonic::metadata::MetadataMap;
+use ursa_model::{Str, zone::ControlPlaneVersion};
+
+use crate::wire::Node;
+
+pub(crate) const ZONE_HEADER: &str = "client-id";
+pub(crate) const TOKEN_HEADER: &str = "authorization";
+pub(crate) const FEATURES_HEADER: &str = "features";
+/// From a zone: the last of global's commits that it applied.
+pub(crate) const LAST_COMMIT_HEADER: &str = "ursa-last-commit";
+/// From global: that commit is not in its past.
+pub(crate) const COMMIT_UNKNOWN_HEADER: &str = "ursa-commit-unknown";
+
+pub(crate) const HASH_SUFFIX: &str = "hash-suffix";
+pub(crate) const BATCHES: &str = "ursa-batches";
+pub(crate) const HEADER_FEATURES: [&str; 3] = ["zone-ping-health", HASH_SUFFIX, BATCHES];
+const NODE_FEATURES: [&str; 6] =
+    ["zone-token", HASH_SUFFIX, "hg-mz-selector", "producer-policy-flow", "optional-top-level-target-ref", BATCHES];
+
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub(crate) fn has_feature(headers: &MetadataMap, feature: &str) -> bool {
+    let lists = headers.get_all(FEATURES_HEADER).iter().filter_map(|value| value.to_str().ok());
+    lists.flat_map(|list| list.split(',')).any(|each| each.trim() == feature)
+}
+
+/// The node metadata of a receiver's requests.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Greeting {
+    pub instance_id: Str,
+    /// Its settings, as JSON.
+    pub config: String,
+    pub version: ControlPlaneVersion,
+    /// If it takes batches, how many kinds it will subscribe to. The first batch waits for them all.
+    pub batched_kinds: Option<usize>,
+}
+
+impl Greeting {
+    pub fn node(zone: &str, instance_id: &str, config: &str, kinds: usize) -> Node {
+        let features = ListValue { values: NODE_FEATURES.map(Value::from).into() };
+        let build = object([("version", VERSION.into())]);
+        let version = object([("kumaCp", Kind::StructValue(build).into())]);
+        let metadata = object([
+            ("version", Kind::StructValue(version).into()),
+            ("config", config.into()),
+            ("control-plane-id", instance_id.into()),
+            ("features", Kind::ListValue(features).into()),
+            ("ursa-kinds", (kinds as f64).into()),
+        ]);
+        Node { id: zone.to_owned(), metadata: Some(metadata) }
+    }
+
+    pub fn read(metadata: &Struct) -> Self {
+        let find = |path: &[&str]| {
+            let (last, parents) = path.split_last()?;
+            let parent = parents.iter().try_fold(metadata, |parent, name| match &parent.fields.get(*name)?.kind {
+                Some(Kind::StructValue(child)) => Some(child),
+                _ => None,
+            });
+            parent?.fields.get(*last)?.kind.as_ref()
+        };
+        let text = |path: &[&str]| match find(path) {
+            Some(Kind::StringValue(text)) => text.as_str(),
+            _ => "",
+        };
+        let build = |name| Str::new(text(&["version", "kumaCp", name]));
+        let batched_kinds = match (find(&["features"]), find(&["ursa-kinds"])) {
+            (Some(Kind::ListValue(features)), Some(Kind::NumberValue(kinds))) => {
+                features.values.contains(&BATCHES.into()).then_some(*kinds as usize)
+            }
+            _ => None,
+        };
+        let version = ControlPlaneVersion {
+            version: build("version"),
+            git_tag: build("gitTag"),
+            git_commit: build("gitCommit"),
+            build_date: build("buildDate"),
+            kuma_cp_global_compatible: true,
+        };
+        Self {
+            instance_id: text(&["control-plane-id"]).into(),
+            config: text(&["config"]).into(),
+            version,
+            batched_kinds,
+        }
+    }
+}
+
+fn object<const N: usize>(fields: [(&str, Value); N]) -> Struct {
+    Struct { fields: fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect() }
+}

@@ -1,0 +1,131 @@
+//! The sending end of one stream.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use prost::bytes::Bytes;
+use ursa_model::{Kind, Registry, Str, insight::StatsByType};
+
+use crate::{
+    catalog::{Catalog, Shelf},
+    export::Direction,
+    greeting::Greeting,
+    wire::{DeltaRequest, DeltaResponse},
+};
+
+/// Well under the 10 MiB that Kuma takes.
+const CHUNK_BYTES: usize = 1 << 20;
+/// More than any build has, so that a peer cannot make the lists below grow for ever.
+const MAX_KINDS: usize = 1000;
+
+/// Remembers what a peer has been sent. It never waits for an acknowledgement: the transport's flow control sets
+/// the pace, and a slow peer skips to the latest catalog.
+pub(crate) struct Sender {
+    zone: Str,
+    direction: Direction,
+    registry: Registry,
+    /// Each kind that the peer subscribed to, with what it was last sent.
+    sent: BTreeMap<Kind, Option<Shelf>>,
+    /// Kinds that it subscribed to and this build does not send, and whether it has been told.
+    foreign: BTreeMap<String, bool>,
+    nonce: u64,
+    pub report: Report,
+}
+
+/// What an insight says about a stream.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Report {
+    pub greeting: Option<Arc<Greeting>>,
+    pub stats: StatsByType,
+}
+
+impl Sender {
+    /// `zone` is the zone at either end of the stream.
+    pub fn new(zone: Str, direction: Direction, registry: Registry) -> Self {
+        let (sent, foreign, nonce, report) = Default::default();
+        Self { zone, direction, registry, sent, foreign, nonce, report }
+    }
+
+    pub fn on_request(&mut self, request: DeltaRequest) {
+        if self.report.greeting.is_none() {
+            let metadata = request.node.and_then(|node| node.metadata).unwrap_or_default();
+            self.report.greeting = Some(Arc::new(Greeting::read(&metadata)));
+        }
+        let Some(kind) = self.registry.by_name(&request.type_url).filter(|&kind| self.direction.carries(kind)) else {
+            if self.foreign.len() < MAX_KINDS {
+                self.foreign.entry(request.type_url).or_default();
+            }
+            return;
+        };
+        self.sent.entry(kind).or_default();
+        if request.response_nonce.is_empty() {
+            return;
+        }
+        let stats = self.report.stats.entry(kind.name.into()).or_default();
+        match request.error_detail {
+            None => stats.responses_acknowledged.0 += 1,
+            Some(error) => {
+                stats.responses_rejected.0 += 1;
+                tracing::warn!(zone = %self.zone, %kind, reason = ?error.message, "the other side refused resources");
+            }
+        }
+    }
+
+    /// The responses that bring the peer up to `catalog`.
+    pub fn catch_up(&mut self, catalog: &Catalog) -> Vec<DeltaResponse> {
+        let batched_kinds = self.report.greeting.as_ref().and_then(|greeting| greeting.batched_kinds);
+        if batched_kinds.is_some_and(|expected| self.sent.len() + self.foreign.len() < expected) {
+            return Vec::new();
+        }
+        let batches = batched_kinds.is_some();
+        let mut responses = Vec::new();
+        for (&kind, sent) in &mut self.sent {
+            let (first, shelf) = (sent.is_none(), catalog.shelf(kind));
+            let incomplete = first && catalog.has_gap(kind);
+            // Kuma would prune whatever a first response lacks, so there it can be neither partial nor split.
+            if incomplete && !batches {
+                continue;
+            }
+            let changes = shelf.changes_since(&sent.take().unwrap_or_default(), &self.zone);
+            *sent = Some(shelf);
+            if first || !changes.is_empty() {
+                let chunks = chunked(changes, if first && !batches { usize::MAX } else { CHUNK_BYTES });
+                self.report.stats.entry(kind.name.into()).or_default().responses_sent.0 += chunks.len() as u64;
+                let typed = |chunk| DeltaResponse { type_url: kind.name.to_owned(), incomplete, ..chunk };
+                responses.extend(chunks.into_iter().map(typed));
+            }
+        }
+        // A Kuma peer gets no answer for a kind that Ursa leaves out, so it keeps what it has.
+        for (name, told) in self.foreign.iter_mut().filter(|(_, told)| batches && !**told) {
+            *told = true;
+            responses.push(DeltaResponse { type_url: name.clone(), incomplete: true, ..DeltaResponse::default() });
+        }
+        for response in &mut responses {
+            self.nonce += 1;
+            (response.nonce, response.continued) = (self.nonce.to_string(), batches);
+        }
+        if batches && let Some(last) = responses.last_mut() {
+            (last.continued, last.commit_id) =
+                (false, catalog.last_commit.map(|id| id.to_string()).unwrap_or_default());
+        }
+        responses
+    }
+}
+
+/// At least one response, each within `limit` unless a single resource is larger.
+fn chunked(changes: Vec<(Str, Option<Bytes>)>, limit: usize) -> Vec<DeltaResponse> {
+    let (mut chunks, mut chunk, mut size) = (Vec::new(), DeltaResponse::default(), 0);
+    for (name, bytes) in changes {
+        let length = bytes.as_ref().map_or(name.len(), Bytes::len);
+        if size > 0 && size + length > limit {
+            chunks.push(std::mem::take(&mut chunk));
+            size = 0;
+        }
+        size += length;
+        match bytes {
+            Some(bytes) => chunk.resources.push(bytes),
+            None => chunk.removed_resources.push(name.into()),
+        }
+    }
+    chunks.push(chunk);
+    chunks
+}

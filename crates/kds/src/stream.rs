@@ -1,0 +1,180 @@
+//! Joins the state machines to a pair of message streams. Neither loop waits to write while it could read.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    convert::Infallible,
+};
+
+use futures::{FutureExt, Stream, StreamExt};
+use tokio::sync::{mpsc, watch};
+use tonic::Status;
+use ursa_model::{Key, Resource};
+use ursa_store::{Commit, Snapshot, Store};
+
+use crate::{
+    catalog::Catalog,
+    export::Direction,
+    import::{self, Import},
+    receiver::{Arrival, Batch, Receiver},
+    sender::{Report, Sender},
+    wire::{DeltaRequest, DeltaResponse},
+    zone::Stranger,
+};
+
+/// Acknowledgements are small. A peer that leaves this many unread is dropped.
+pub(crate) const MAX_UNREAD_ANSWERS: usize = 16_384;
+const MAX_RESPONSES_AT_ONCE: usize = 256;
+
+pub(crate) trait Incoming<T>: Stream<Item = Result<T, Status>> + Unpin + Send {}
+
+impl<T, S: Stream<Item = Result<T, Status>> + Unpin + Send> Incoming<T> for S {}
+
+/// Even a clean end is a failure, since nothing more will arrive.
+pub(crate) fn ended() -> Status {
+    Status::unavailable("the other side ended the stream")
+}
+
+pub(crate) fn store_failed(error: ursa_store::Error) -> Status {
+    Status::unavailable(error.to_string())
+}
+
+pub(crate) async fn send(
+    mut sender: Sender,
+    mut catalogs: watch::Receiver<Catalog>,
+    mut requests: impl Incoming<DeltaRequest>,
+    responses: mpsc::Sender<DeltaResponse>,
+    mut observe: impl FnMut(&Report),
+) -> Result<Infallible, Status> {
+    let mut queue = VecDeque::new();
+    loop {
+        if queue.is_empty() {
+            let catalog = catalogs.borrow_and_update().clone();
+            queue.extend(sender.catch_up(&catalog));
+        }
+        observe(&sender.report);
+        tokio::select! {
+            request = requests.next() => sender.on_request(request.ok_or_else(ended)??),
+            changed = catalogs.changed(), if queue.is_empty() => changed.map_err(|_| ended())?,
+            room = responses.reserve(), if !queue.is_empty() => {
+                if let Some(response) = queue.pop_front() {
+                    room.map_err(|_| ended())?.send(response);
+                }
+            }
+            () = responses.closed() => return Err(ended()),
+        }
+    }
+}
+
+/// Why an [`Inbox`] stopped.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Stop {
+    #[error(transparent)]
+    Failed(#[from] Status),
+    #[error(transparent)]
+    Stranger(#[from] Stranger),
+}
+
+impl From<ursa_store::Error> for Stop {
+    fn from(error: ursa_store::Error) -> Self {
+        Self::Failed(store_failed(error))
+    }
+}
+
+impl From<Stop> for Status {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Failed(status) => status,
+            Stop::Stranger(stranger) => Self::failed_precondition(stranger.to_string()),
+        }
+    }
+}
+
+/// Applies what one stream receives to the store.
+pub(crate) struct Inbox<'a> {
+    pub store: &'a Store,
+    pub zone: &'a str,
+    pub direction: Direction,
+    pub receiver: Receiver,
+    pub answers: mpsc::Sender<DeltaRequest>,
+}
+
+impl Inbox<'_> {
+    /// `guard` sees each commit before it is made, and may add to it or stop the stream.
+    pub async fn receive(
+        mut self,
+        responses: &mut impl Incoming<DeltaResponse>,
+        mut guard: impl FnMut(&Batch, &Snapshot, &mut Commit) -> Result<(), Stranger>,
+    ) -> Result<Infallible, Stop> {
+        let mut blocked: BTreeMap<Key, Resource> = BTreeMap::new();
+        let mut snapshots = self.store.watch();
+        loop {
+            let freed = |now: &Snapshot| blocked.keys().any(|key| !now.contains(key));
+            let first = tokio::select! {
+                response = responses.next() => Some(response),
+                Ok(()) = snapshots.wait_for(freed).map(|it| it.map(drop)), if !blocked.is_empty() => None,
+                () = self.answers.closed() => return Err(ended().into()),
+            };
+            let batch = match first {
+                Some(first) => self.gather(first, responses)?,
+                None => {
+                    let again = std::mem::take(&mut blocked).into_iter();
+                    Some(Batch::of(again.map(|(key, resource)| (key, Arrival::Put(Box::new(resource))))))
+                }
+            };
+            let Some(batch) = batch else { continue };
+            let import = self.apply(&batch, &mut guard).await?;
+            blocked.retain(|key, _| !batch.arrivals.contains_key(key));
+            blocked.extend(import.blocked.into_iter().map(|resource| (resource.key.clone(), resource)));
+        }
+    }
+
+    /// Takes in `first` and whatever else is waiting already.
+    fn gather(
+        &mut self,
+        first: Option<Result<DeltaResponse, Status>>,
+        responses: &mut impl Incoming<DeltaResponse>,
+    ) -> Result<Option<Batch>, Status> {
+        let waiting = std::iter::from_fn(|| responses.next().now_or_never());
+        for response in std::iter::once(first).chain(waiting).take(MAX_RESPONSES_AT_ONCE) {
+            let was_open = self.receiver.is_in_batch();
+            let response = response.ok_or_else(ended)??;
+            self.receiver.on_response(response).map_err(|error| Status::invalid_argument(error.to_string()))?;
+            // Reading on from here might start another batch, and keep this one waiting for its end.
+            if was_open && !self.receiver.is_in_batch() {
+                break;
+            }
+        }
+        Ok(self.receiver.take_batch())
+    }
+
+    async fn apply(
+        &self,
+        batch: &Batch,
+        guard: &mut impl FnMut(&Batch, &Snapshot, &mut Commit) -> Result<(), Stranger>,
+    ) -> Result<Import, Stop> {
+        let mut import = Import::default();
+        let plan = |snapshot: &Snapshot| {
+            import = import::plan(&self.direction, batch, snapshot);
+            guard(batch, snapshot, &mut import.commit)?;
+            Ok::<_, Stop>(std::mem::take(&mut import.commit))
+        };
+        self.store.update(plan).await?;
+        for (key, reason) in &import.refusals {
+            tracing::warn!(zone = self.zone, resource = ?key.to_string(), ?reason, "refused a synced resource");
+        }
+        for answer in batch.answers(self.zone, &import.refusals) {
+            self.answers
+                .try_send(answer)
+                .map_err(|_| Status::resource_exhausted("acknowledgements are not being read"))?;
+        }
+        Ok(import)
+    }
+}
+
+/// A channel that starts with a receiver's subscriptions, and has room for its answers.
+pub(crate) fn answer_channel(
+    subscriptions: Vec<DeltaRequest>,
+) -> (mpsc::Sender<DeltaRequest>, impl Stream<Item = DeltaRequest> + Send + 'static) {
+    let (answers, queue) = mpsc::channel(MAX_UNREAD_ANSWERS);
+    (answers, futures::stream::iter(subscriptions).chain(tokio_stream::wrappers::ReceiverStream::new(queue)))
+}

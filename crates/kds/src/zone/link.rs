@@ -1,0 +1,80 @@
+//! What a zone durably remembers about its global.
+
+use serde::{Deserialize, Serialize};
+use ursa_model::{Config, Key, Resource};
+use ursa_store::{Commit, Error, Expect, Snapshot, Store};
+
+use crate::receiver::{Arrival, Batch};
+
+const RECORD: &str = "ursa-global-link";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Link {
+    /// One whole sync has been applied, so the zone need never wait for global again.
+    synced: bool,
+    cluster_id: Option<String>,
+    pub last_commit: Option<String>,
+}
+
+/// Why global's state cannot be taken as the truth.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Stranger {
+    #[error("global has cluster id {offered:?}, and this zone joined {joined:?}: its database may be new or another's")]
+    OtherCluster { joined: String, offered: String },
+    #[error("global lacks a change that this zone got from it: its database may be from a backup")]
+    LostCommit,
+}
+
+impl Link {
+    pub fn read(snapshot: &Snapshot) -> Self {
+        let record = snapshot.typed::<Config>("", RECORD);
+        record.and_then(|record| serde_json::from_str(&record.config).ok()).unwrap_or_default()
+    }
+
+    /// Checks a batch's cluster id, and records the batch in the commit that applies it.
+    pub fn advance(batch: &Batch, snapshot: &Snapshot, commit: &mut Commit) -> Result<(), Stranger> {
+        let mut link = Self::read(snapshot);
+        let key = Key::global::<Config>(Config::CLUSTER_ID);
+        let offered = match batch.arrivals.get(&key) {
+            Some(Arrival::Put(resource)) => resource.spec::<Config>().map(|id| id.config.clone()),
+            None if !batch.whole.contains(&key.kind) => link.cluster_id.clone(),
+            _ => None,
+        };
+        if let Some(joined) = link.cluster_id.take().filter(|joined| Some(joined) != offered.as_ref()) {
+            return Err(Stranger::OtherCluster { joined, offered: offered.unwrap_or_default() });
+        }
+        let last_commit = batch.commit_id.clone().or(link.last_commit);
+        Self { synced: link.synced || batch.synced, cluster_id: offered, last_commit }.write(snapshot, commit);
+        Ok(())
+    }
+
+    fn write(&self, snapshot: &Snapshot, commit: &mut Commit) {
+        if *self != Self::read(snapshot) {
+            let record = Resource::new("", RECORD, Config { config: serde_json::to_string(self).unwrap_or_default() });
+            let expect = Expect::still(snapshot.get(&record.key));
+            commit.put_if(record, expect);
+        }
+    }
+
+    /// Returns when an operator has accepted whichever global is there.
+    pub async fn accepted(store: &Store) {
+        let forgotten = |now: &Snapshot| matches!(Self::read(now), Self { cluster_id: None, last_commit: None, .. });
+        let _ = store.watch().wait_for(forgotten).await;
+    }
+}
+
+/// Returns once the zone's store has had one whole sync, now or before a restart.
+pub async fn first_sync(store: &Store) -> Result<(), Error> {
+    store.watch().wait_for(|now| Link::read(now).synced).await.map(drop).map_err(|_| Error::Closed)
+}
+
+/// Makes the zone trust whichever global it finds next. What that global lacks will be deleted from the zone.
+pub async fn accept_global(store: &Store) -> Result<(), Error> {
+    let forget = |snapshot: &Snapshot| {
+        let mut commit = Commit::new();
+        Link { synced: Link::read(snapshot).synced, ..Link::default() }.write(snapshot, &mut commit);
+        Ok(commit)
+    };
+    store.update(forget).await.map(drop)
+}
