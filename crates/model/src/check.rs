@@ -37,6 +37,15 @@ pub struct Check<'a> {
 }
 
 impl Check<'_> {
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// A cursor at the top of the document, for its name and labels.
+    pub fn root(&mut self) -> Check<'_> {
+        self.findings.check()
+    }
+
     pub fn field(&mut self, name: &str) -> Check<'_> {
         let dot = if self.path.is_empty() { "" } else { "." };
         Check { path: format!("{}{dot}{name}", self.path), findings: self.findings }

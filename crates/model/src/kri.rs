@@ -20,6 +20,13 @@ pub struct Kri {
 pub struct KriError(String);
 
 impl Kri {
+    /// The server name by which callers with a MeshIdentity ask for this port of a service.
+    pub fn sni(&self) -> String {
+        let namespace = if self.zone.is_empty() { "" } else { &self.namespace };
+        let parts = ["sni", &self.short, &self.mesh, &self.zone, namespace, &self.name, &self.section];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(".")
+    }
+
     #[must_use]
     pub fn with_section(&self, section: impl Into<Str>) -> Self {
         Self { section: section.into(), ..self.clone() }

@@ -15,11 +15,16 @@ mod kri;
 pub mod label;
 mod labels;
 pub mod policy;
+pub mod read;
 mod registry;
 mod resource;
+pub mod rest;
+mod rules;
 mod scalar;
 mod spec;
+pub mod syntax;
 mod target_ref;
+pub mod template;
 
 pub use check::{Check, FieldError, Findings};
 pub use duration::{Duration, DurationError};

@@ -32,6 +32,12 @@ pub trait Spec: Data {
 
     /// Reports what the schema cannot express. Paths are relative to the spec.
     fn validate(&self, _key: &Key, _labels: &Labels, _check: &mut Check<'_>) {}
+
+    /// Fills in defaults that depend on other fields. It runs on users' input, before validation.
+    fn complete(&mut self) {}
+
+    /// Hides inline keys, for a reader who is not an admin.
+    fn redact(&mut self) {}
 }
 
 /// The status of a kind that has none.
@@ -53,6 +59,14 @@ impl Body {
 
     pub fn shared<T: Data>(&self) -> Option<Arc<T>> {
         (self.0.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
+    }
+
+    /// A copy with `edit` made, if the body is a `T`.
+    #[must_use]
+    pub fn edited<T: Data>(self, edit: impl FnOnce(&mut T)) -> Self {
+        let Some(mut data) = self.get::<T>().cloned() else { return self };
+        edit(&mut data);
+        Self::new(data)
     }
 
     /// Compact JSON. Equal bodies give equal text.
@@ -105,6 +119,8 @@ pub struct Codec {
     pub status_schema: fn(&mut SchemaGenerator) -> Schema,
     pub has_status: fn() -> bool,
     pub validate: fn(&Body, &Key, &Labels, &mut Check<'_>),
+    pub complete: fn(Body) -> Body,
+    pub redact: fn(Body) -> Body,
 }
 
 impl Codec {
@@ -115,6 +131,8 @@ impl Codec {
             spec_schema: S::json_schema,
             status_schema: S::Status::json_schema,
             has_status: || std::any::TypeId::of::<S::Status>() != std::any::TypeId::of::<NoStatus>(),
+            complete: |body| body.edited(S::complete),
+            redact: |body| body.edited(S::redact),
             validate: |body, key, labels, check| {
                 if let Some(spec) = body.get::<S>() {
                     spec.validate(key, labels, check);

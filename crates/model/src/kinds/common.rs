@@ -1,9 +1,10 @@
 //! Parts that several kinds share.
 
-use crate::{Blob, Labels, Str};
+use crate::{Blob, Check, Labels, Str, syntax};
 
 /// What a reader who is not an admin sees in place of an inline key.
 pub const REDACTED: &str = "[redacted]";
+pub(crate) const STILL_REDACTED: &str = "was redacted when it was read; read it as an admin, or put the key back";
 
 choices! {
     /// What a port speaks.
@@ -113,5 +114,46 @@ impl DataSource {
     /// The content, when the source itself holds it.
     pub fn inline_bytes(&self) -> Option<&[u8]> {
         self.inline.as_deref().or(self.inline_string.as_deref().map(str::as_bytes))
+    }
+
+    pub(crate) fn validate(&self, file_allowed: bool, check: &mut Check<'_>) {
+        let lengths = [
+            self.secret.as_deref().map(str::len),
+            self.file.as_deref().map(str::len),
+            self.inline.as_deref().map(<[u8]>::len),
+            self.inline_string.as_deref().map(str::len),
+        ];
+        let given: Vec<usize> = lengths.into_iter().flatten().collect();
+        check.require(
+            matches!(given[..], [length] if length > 0),
+            "must have exactly one of secret, inline and inlineString, not empty",
+        );
+        check.field("file").require(file_allowed || self.file.is_none(), "cannot be used here; use a secret");
+        check.require(self.inline_string.as_deref() != Some(REDACTED), STILL_REDACTED);
+    }
+
+    pub(crate) fn redact(&mut self) {
+        if self.inline_bytes().is_some() {
+            *self = Self { inline_string: Some(REDACTED.into()), ..Self::default() };
+        }
+    }
+}
+
+impl TlsVersions {
+    pub fn validate(&self, check: &mut Check<'_>) {
+        check.field("min").require(self.max == TlsVersion::Auto || self.min <= self.max, "must not be newer than max");
+    }
+}
+
+impl Check<'_> {
+    /// For a resource whose name becomes one label of host names and server names.
+    pub(crate) fn service_name(&mut self, name: &str, limited: bool) {
+        let mut root = self.root();
+        if limited && name.len() > 63 {
+            root.field("name").error("must be at most 63 characters long");
+        } else if !syntax::is_strict_dns_label(name) {
+            root.field("name")
+                .warn("is deprecated in this form; start with a letter, and use no dots and at most 63 characters");
+        }
     }
 }

@@ -1,4 +1,4 @@
-use crate::{Descriptor, Flow, Spec, Str, common::Condition};
+use crate::{Check, Descriptor, Flow, Key, Labels, Spec, Str, common::Condition};
 
 records! {
     /// An OpenTelemetry collector that logs, traces and metrics can be sent to.
@@ -60,4 +60,18 @@ impl Spec for MeshOpenTelemetryBackend {
         flow: Flow::BOTH,
         ..Descriptor::of::<Self>("MeshOpenTelemetryBackend", "meshopentelemetrybackends", "motb")
     };
+
+    fn validate(&self, _: &Key, _: &Labels, check: &mut Check<'_>) {
+        check.optional("endpoint", self.endpoint.as_ref(), |endpoint, check| {
+            check.optional("address", endpoint.address.as_ref(), |address, check| check.host(address));
+            check.optional("port", endpoint.port, |port, check| check.port(port));
+            check.optional("path", endpoint.path.as_ref().filter(|path| !path.is_empty()), |path, check| {
+                check.require(self.protocol == Some(ExportProtocol::Http), "needs `protocol: http`");
+                check.require(
+                    path.starts_with('/') && !path.contains(['?', '#']),
+                    "must start with / and have no ? or #",
+                );
+            });
+        });
+    }
 }

@@ -1,5 +1,7 @@
 //! The parts from which policies' specs are made.
 
+pub mod validate;
+
 use crate::{Str, TargetRef};
 
 records! {

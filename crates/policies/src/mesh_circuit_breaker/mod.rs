@@ -1,5 +1,7 @@
+mod validate;
+
 use ursa_model::{
-    Descriptor, Duration, Flow, IntOrString, NoStatus, PolicyShape, Spec, TargetRef,
+    Check, Descriptor, Duration, Flow, IntOrString, Key, Labels, NoStatus, PolicyShape, Spec, TargetRef,
     policy::{From, Rule, To},
     records,
 };
@@ -92,4 +94,8 @@ impl Spec for MeshCircuitBreaker {
         policy: Some(PolicyShape { to: true, from: true, rules: true, from_as_rules: true }),
         ..Descriptor::of::<Self>("MeshCircuitBreaker", "meshcircuitbreakers", "mcb")
     };
+
+    fn validate(&self, _: &Key, labels: &Labels, check: &mut Check<'_>) {
+        validate::policy(self, labels, check);
+    }
 }

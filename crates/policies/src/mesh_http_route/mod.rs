@@ -1,5 +1,7 @@
+mod validate;
+
 use ursa_model::{
-    Descriptor, Flow, IntOrString, NoStatus, PolicyShape, Spec, Str, TargetRef, choices,
+    Check, Descriptor, Flow, IntOrString, Key, Labels, NoStatus, PolicyShape, Spec, Str, TargetRef, choices,
     policy::{BackendRef, Header, HeaderMatch},
     records,
 };
@@ -9,6 +11,7 @@ records! {
     pub struct MeshHttpRoute {
         /// The callers that it configures; the whole mesh by default.
         pub target_ref: Option<TargetRef>,
+        #[always]
         pub to: Vec<To>,
     }
 
@@ -187,4 +190,8 @@ impl Spec for MeshHttpRoute {
         policy: Some(PolicyShape { to: true, from: false, rules: false, from_as_rules: false }),
         ..Descriptor::of::<Self>("MeshHTTPRoute", "meshhttproutes", "mhttpr")
     };
+
+    fn validate(&self, _: &Key, labels: &Labels, check: &mut Check<'_>) {
+        validate::policy(self, labels, check);
+    }
 }

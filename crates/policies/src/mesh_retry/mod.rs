@@ -1,5 +1,7 @@
+mod validate;
+
 use ursa_model::{
-    Descriptor, Duration, Flow, Labels, NoStatus, PolicyShape, Spec, Str, TargetRef, choices,
+    Check, Descriptor, Duration, Flow, Key, Labels, NoStatus, PolicyShape, Spec, Str, TargetRef, choices,
     policy::{HeaderMatch, To},
     records,
 };
@@ -9,6 +11,7 @@ records! {
     pub struct MeshRetry {
         /// The proxies that it configures; the whole mesh by default.
         pub target_ref: Option<TargetRef>,
+        #[always]
         pub to: Vec<To<Conf>>,
     }
 
@@ -159,4 +162,8 @@ impl Spec for MeshRetry {
         policy: Some(PolicyShape { to: true, from: false, rules: false, from_as_rules: false }),
         ..Descriptor::of::<Self>("MeshRetry", "meshretries", "mr")
     };
+
+    fn validate(&self, _: &Key, labels: &Labels, check: &mut Check<'_>) {
+        validate::policy(self, labels, check);
+    }
 }

@@ -1,5 +1,7 @@
+mod validate;
+
 use ursa_model::{
-    Descriptor, Duration, Flow, NoStatus, PolicyShape, Spec, TargetRef,
+    Check, Descriptor, Duration, Flow, Key, Labels, NoStatus, PolicyShape, Spec, TargetRef,
     policy::{From, Rule, To},
     records,
 };
@@ -47,4 +49,8 @@ impl Spec for MeshTimeout {
         policy: Some(PolicyShape { to: true, from: true, rules: true, from_as_rules: true }),
         ..Descriptor::of::<Self>("MeshTimeout", "meshtimeouts", "mt")
     };
+
+    fn validate(&self, _: &Key, labels: &Labels, check: &mut Check<'_>) {
+        validate::policy(self, labels, check);
+    }
 }

@@ -1,5 +1,7 @@
+mod validate;
+
 use ursa_model::{
-    Descriptor, Flow, NoStatus, PolicyShape, Spec, TargetRef, choices,
+    Check, Descriptor, Flow, Key, Labels, NoStatus, PolicyShape, Spec, TargetRef, choices,
     policy::{From, Match, Rule},
     records,
 };
@@ -47,4 +49,8 @@ impl Spec for MeshTrafficPermission {
         policy: Some(PolicyShape { to: false, from: true, rules: true, from_as_rules: false }),
         ..Descriptor::of::<Self>("MeshTrafficPermission", "meshtrafficpermissions", "mtp")
     };
+
+    fn validate(&self, _: &Key, labels: &Labels, check: &mut Check<'_>) {
+        validate::policy(self, labels, check);
+    }
 }

@@ -1,5 +1,7 @@
+mod validate;
+
 use crate::{
-    Descriptor, Encoding, Flow, Labels, NoStatus, Seconds, Spec, Str,
+    Check, Descriptor, Encoding, Flow, Key, Labels, NoStatus, Seconds, Spec, Str,
     common::{EnvoyAdmin, Protocol},
     label,
     mesh::MetricsBackend,
@@ -236,4 +238,8 @@ impl Spec for Dataplane {
         flow: Flow::UP,
         ..Descriptor::of::<Self>("Dataplane", "dataplanes", "dp")
     };
+
+    fn validate(&self, _: &Key, labels: &Labels, check: &mut Check<'_>) {
+        validate::dataplane(self, labels, check);
+    }
 }

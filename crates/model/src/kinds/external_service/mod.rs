@@ -1,5 +1,7 @@
+mod validate;
+
 use crate::{
-    Descriptor, Flow, Spec, Str,
+    Check, Descriptor, Flow, Key, Labels, Spec, Str,
     common::{DataSource, Extension, Protocol, TlsVersions},
     hostname_generator::{Address, GeneratorStatus},
     service::Vip,
@@ -112,4 +114,14 @@ impl Spec for MeshExternalService {
         flow: Flow::BOTH,
         ..Descriptor::of::<Self>("MeshExternalService", "meshexternalservices", "extsvc")
     };
+
+    fn validate(&self, key: &Key, labels: &Labels, check: &mut Check<'_>) {
+        validate::service(self, labels.get(crate::label::DISPLAY_NAME).unwrap_or(&key.name), check);
+    }
+
+    fn redact(&mut self) {
+        if let Some(key) = self.tls.as_mut().and_then(|tls| tls.verification.as_mut()?.client_key.as_mut()) {
+            key.redact();
+        }
+    }
 }

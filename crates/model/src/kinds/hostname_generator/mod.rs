@@ -1,5 +1,7 @@
+mod validate;
+
 use crate::{
-    Descriptor, Flow, NoStatus, Scope, Spec, Str,
+    Check, Descriptor, Flow, Key, Labels, NoStatus, Scope, Spec, Str,
     common::{Condition, Extension, LabelSelector},
 };
 
@@ -52,4 +54,8 @@ impl Spec for HostnameGenerator {
         flow: Flow::BOTH,
         ..Descriptor::of::<Self>("HostnameGenerator", "hostnamegenerators", "hg")
     };
+
+    fn validate(&self, _: &Key, _: &Labels, check: &mut Check<'_>) {
+        validate::generator(self, check);
+    }
 }

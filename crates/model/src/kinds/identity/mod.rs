@@ -1,5 +1,7 @@
+mod validate;
+
 use crate::{
-    Descriptor, Duration, Flow, Spec, Str,
+    Check, Descriptor, Duration, Flow, Key, Labels, Spec, Str,
     common::{Condition, LabelSelector},
 };
 
@@ -179,6 +181,17 @@ impl Spec for MeshIdentity {
 
     const DESCRIPTOR: &'static Descriptor =
         &Descriptor { flow: Flow::BOTH, ..Descriptor::of::<Self>("MeshIdentity", "meshidentities", "mid") };
+
+    fn validate(&self, _: &Key, _: &Labels, check: &mut Check<'_>) {
+        validate::identity(self, check);
+    }
+
+    fn redact(&mut self) {
+        let ca = self.provider.as_mut().and_then(|provider| provider.bundled.as_mut()?.ca.as_mut());
+        if let Some(key) = ca.and_then(|ca| ca.private_key.as_mut()?.insecure_inline.as_mut()) {
+            key.value = crate::common::REDACTED.into();
+        }
+    }
 }
 
 impl Spec for MeshTrust {
@@ -186,4 +199,8 @@ impl Spec for MeshTrust {
 
     const DESCRIPTOR: &'static Descriptor =
         &Descriptor { flow: Flow::BOTH, ..Descriptor::of::<Self>("MeshTrust", "meshtrusts", "mtrust") };
+
+    fn validate(&self, _: &Key, _: &Labels, check: &mut Check<'_>) {
+        validate::trust(self, check);
+    }
 }

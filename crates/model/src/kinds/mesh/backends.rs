@@ -1,6 +1,7 @@
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Duration, Labels, Object, Seconds, Str, common::DataSource};
+use crate::{Duration, Findings, Labels, Object, Seconds, Str, common::DataSource, read::decode_part};
 
 records! {
     /// A certificate authority.
@@ -100,8 +101,17 @@ records! {
         #[serde(rename = "skipMTLS")]
         pub skip_mtls: Option<bool>,
         pub aggregate: Vec<PrometheusAggregate>,
-        pub envoy: Option<Object>,
-        pub tls: Option<Object>,
+        pub envoy: Option<PrometheusEnvoy>,
+        pub tls: Option<PrometheusTls>,
+    }
+
+    pub struct PrometheusEnvoy {
+        pub filter_regex: Str,
+        pub used_only: Option<bool>,
+    }
+
+    pub struct PrometheusTls {
+        pub mode: PrometheusTlsMode,
     }
 
     pub struct PrometheusAggregate {
@@ -121,6 +131,12 @@ choices! {
         /// Plain text too.
         Permissive = "PERMISSIVE",
     }
+
+    pub enum PrometheusTlsMode {
+        Mesh = "activeMTLSBackend",
+        Provided = "providedTLS",
+        Disabled = "disabled",
+    }
 }
 
 impl CaBackend {
@@ -139,11 +155,22 @@ impl CaBackend {
         parse_lifetime(&self.dp_cert.as_ref()?.rotation.as_ref()?.expiration)
     }
 
-    fn conf_of<T: DeserializeOwned>(&self, r#type: &str) -> Option<T> {
+    pub(super) fn redact(&mut self) {
+        if let Some(key) = self.conf.as_mut().and_then(|conf| conf.get_mut("key")) {
+            let by_reference = |source: &Object| source.keys().all(|field| field == "secret" || field == "file");
+            if !key.as_object().is_some_and(by_reference) {
+                *key = serde_json::json!({"inlineString": crate::common::REDACTED});
+            }
+        }
+    }
+
+    fn conf_of<T: DeserializeOwned + JsonSchema>(&self, r#type: &str) -> Option<T> {
         if self.r#type != r#type {
             return None;
         }
-        serde_json::from_value(self.conf.clone().unwrap_or_default().into()).ok()
+        // The strict reading takes other spellings; the lenient one takes fields from a newer peer.
+        decode_part(self.conf.as_ref(), &mut Findings::default().check())
+            .or_else(|| serde_json::from_value(self.conf.clone()?.into()).ok())
     }
 }
 

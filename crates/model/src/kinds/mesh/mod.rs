@@ -1,8 +1,9 @@
 mod backends;
+mod validate;
 
 pub use backends::*;
 
-use crate::{Descriptor, Encoding, Flow, Labels, NoStatus, Scope, Spec, Str};
+use crate::{Check, Descriptor, Encoding, Flow, Key, Labels, NoStatus, Scope, Spec, Str};
 
 records! {
     /// A set of proxies that may talk to each other, with its own certificate authority and policies.
@@ -28,7 +29,7 @@ records! {
         pub enabled_backend: Str,
         /// The certificate authorities to choose from.
         pub backends: Vec<CaBackend>,
-        /// Lets the enabled backend be swapped for another, which breaks traffic while certificates change.
+        /// Accepts a provided authority without checking its certificate and key.
         pub skip_validation: bool,
     }
 
@@ -125,4 +126,16 @@ impl Spec for Mesh {
         flow: Flow { keeps_name: true, ..Flow::DOWN },
         ..Descriptor::of::<Self>("Mesh", "meshes", "m")
     };
+
+    fn validate(&self, key: &Key, _: &Labels, check: &mut Check<'_>) {
+        validate::mesh(self, key, check);
+    }
+
+    fn complete(&mut self) {
+        self.metrics.iter_mut().flat_map(|metrics| &mut metrics.backends).for_each(MetricsBackend::complete);
+    }
+
+    fn redact(&mut self) {
+        self.mtls.iter_mut().flat_map(|mtls| &mut mtls.backends).for_each(CaBackend::redact);
+    }
 }

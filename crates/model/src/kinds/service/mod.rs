@@ -1,5 +1,7 @@
+mod validate;
+
 use crate::{
-    Descriptor, Flow, IntOrString, Labels, Spec, Str,
+    Check, Descriptor, Flow, IntOrString, Key, Labels, Spec, Str,
     common::{Condition, LabelSelector, Protocol},
     hostname_generator::{Address, GeneratorStatus},
 };
@@ -153,6 +155,10 @@ impl Spec for MeshService {
 
     const DESCRIPTOR: &'static Descriptor =
         &Descriptor { flow: Flow::UP_AND_ACROSS, ..Descriptor::of::<Self>("MeshService", "meshservices", "msvc") };
+
+    fn validate(&self, key: &Key, labels: &Labels, check: &mut Check<'_>) {
+        validate::service(self, labels.get(crate::label::DISPLAY_NAME).unwrap_or(&key.name), check);
+    }
 }
 
 impl Spec for MeshMultiZoneService {
@@ -162,4 +168,8 @@ impl Spec for MeshMultiZoneService {
         flow: Flow::DOWN,
         ..Descriptor::of::<Self>("MeshMultiZoneService", "meshmultizoneservices", "mzsvc")
     };
+
+    fn validate(&self, key: &Key, labels: &Labels, check: &mut Check<'_>) {
+        validate::multi_zone_service(self, labels.get(crate::label::DISPLAY_NAME).unwrap_or(&key.name), check);
+    }
 }

@@ -1,4 +1,6 @@
-use crate::{Descriptor, Encoding, Flow, Labels, NoStatus, Scope, Spec, Str, common::EnvoyAdmin};
+mod validate;
+
+use crate::{Check, Descriptor, Encoding, Flow, Key, Labels, NoStatus, Scope, Spec, Str, common::EnvoyAdmin};
 
 records! {
     /// A proxy through which other zones reach this one's services.
@@ -68,6 +70,10 @@ impl Spec for ZoneIngress {
         flow: Flow::UP_AND_ACROSS,
         ..Descriptor::of::<Self>("ZoneIngress", "zoneingresses", "zi")
     };
+
+    fn validate(&self, _: &Key, _: &Labels, check: &mut Check<'_>) {
+        validate::ingress(self, check);
+    }
 }
 
 impl Spec for ZoneEgress {
@@ -79,6 +85,10 @@ impl Spec for ZoneEgress {
         flow: Flow::UP,
         ..Descriptor::of::<Self>("ZoneEgress", "zoneegresses", "ze")
     };
+
+    fn validate(&self, _: &Key, _: &Labels, check: &mut Check<'_>) {
+        validate::egress(self, check);
+    }
 }
 
 impl Spec for MeshZoneAddress {
@@ -88,4 +98,8 @@ impl Spec for MeshZoneAddress {
         flow: Flow::UP_AND_ACROSS,
         ..Descriptor::of::<Self>("MeshZoneAddress", "meshzoneaddresses", "mza")
     };
+
+    fn validate(&self, _: &Key, _: &Labels, check: &mut Check<'_>) {
+        check.field("address").address(&self.address);
+    }
 }

@@ -1,0 +1,50 @@
+use super::Fault;
+
+/// Bytes to text with `\n` line ends and no byte order marks. The encoding is told as YAML prescribes.
+pub(super) fn decode(bytes: &[u8]) -> Result<String, Fault> {
+    let text = match bytes {
+        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, 1..=255, ..] => utf32(bytes, u32::from_be_bytes),
+        [0xff, 0xfe, 0, 0, ..] | [1..=255, 0, 0, 0, ..] => utf32(bytes, u32::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
+        [0xff, 0xfe, ..] | [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        _ => utf8(bytes),
+    }?;
+    // Files joined with `cat` have a mark at the start of each part.
+    let text =
+        text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    // Some Windows tools end a file with Ctrl-Z.
+    let text = text.trim_end_matches('\u{1a}');
+    match text.split_once('\0') {
+        Some((before, _)) => Err(unreadable(before, "holds a NUL character, so it is not text or mixes encodings")),
+        None => Ok(text.to_owned()),
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Result<String, Fault> {
+    match bytes.utf8_chunks().next() {
+        Some(chunk) if !chunk.invalid().is_empty() => Err(unreadable(chunk.valid(), "is not valid UTF-8")),
+        chunk => Ok(chunk.map_or("", |chunk| chunk.valid()).to_owned()),
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Fault> {
+    let (units, rest) = bytes.as_chunks();
+    collect(char::decode_utf16(units.iter().copied().map(unit)).map(Result::ok), rest, "is not valid UTF-16")
+}
+
+fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, Fault> {
+    let (units, rest) = bytes.as_chunks();
+    collect(units.iter().copied().map(unit).map(char::from_u32), rest, "is not valid UTF-32")
+}
+
+fn collect(characters: impl Iterator<Item = Option<char>>, rest: &[u8], fault: &str) -> Result<String, Fault> {
+    let mut text = String::new();
+    for character in characters.chain(rest.first().map(|_| None)) {
+        text.push(character.ok_or_else(|| unreadable(&text, fault))?);
+    }
+    Ok(text)
+}
+
+fn unreadable(before: &str, fault: &str) -> Fault {
+    Fault::at(before.matches('\n').count() + 1, format!("this line {fault}; save the file as UTF-8"))
+}
