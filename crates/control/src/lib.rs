@@ -1,3 +1,4 @@
 //! Drives translation, proxies' lifecycles and the controllers.
+pub mod admission;
 pub mod envoy_admin;
 pub mod tokens;

@@ -83,7 +83,9 @@ fn protocol(name: &str, check: &mut Check<'_>) {
 /// A proxy may have no tags at all; if it has any, they name its service.
 fn proxy_tags(tags: &Labels, check: &mut Check<'_>) {
     check.tags(tags);
-    check.key(label::SERVICE).require(tags.is_empty() || tags.contains(label::SERVICE), "is required");
+    check
+        .key(label::SERVICE)
+        .require(tags.without(label::ZONE).is_empty() || tags.contains(label::SERVICE), "is required");
     if let Some(name) = tags.get(label::PROTOCOL) {
         protocol(name, &mut check.key(label::PROTOCOL));
     }

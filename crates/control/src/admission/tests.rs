@@ -1,0 +1,86 @@
+use serde_json::{Value, json};
+use ursa_model::{Registry, ZoneIngress, core_kinds, label, read::Decoder};
+
+use super::*;
+
+async fn admission(role: Role) -> Admission {
+    Admission::new(Store::memory(Registry::new(core_kinds())).await.unwrap(), role)
+}
+
+fn request(documents: impl IntoIterator<Item = Value>) -> Request {
+    let decoder = Decoder::new(Registry::new(core_kinds()));
+    let resources = documents.into_iter().map(|document| (decoder.decode(document).unwrap().resource, None)).collect();
+    Request { resources, ..Request::default() }
+}
+
+fn blamed<T: std::fmt::Debug>(result: Result<T, Error>) -> Vec<(usize, String)> {
+    let Err(Error::Invalid(errors)) = result else { panic!("not refused: {result:?}") };
+    errors.into_iter().map(|(index, error)| (index, error.field)).collect()
+}
+
+fn secure_mesh() -> Value {
+    json!({"type": "Mesh", "name": "m", "mtls": {"enabledBackend": "ca", "backends": [{"name": "ca", "type": "builtin"}]}})
+}
+
+fn dataplane(mesh: &str, service: &str) -> Value {
+    let networking = json!({"address": "10.0.0.1", "inbound": [{"port": 80, "tags": {"kuma.io/service": service}}]});
+    json!({"type": "Dataplane", "mesh": mesh, "name": service, "networking": networking})
+}
+
+#[tokio::test]
+async fn a_mesh_comes_with_its_keys_in_one_commit_and_supplied_ones_win() {
+    let first = admission(Role::Global).await;
+    let applied = first.apply(request([secure_mesh()])).await.unwrap();
+    let secrets: Vec<_> = first.store.snapshot().list(Secret::kind()).cloned().collect();
+    assert_eq!((applied.revision, secrets.len()), (1, 3));
+    assert_eq!(blamed(first.delete(&secrets[2].key, None, None).await), [(0, "name".into())]);
+
+    let second = admission(Role::Global).await;
+    let exported = secrets.iter().map(|secret| serde_json::from_str(&secret.to_document().unwrap()).unwrap());
+    second.apply(request(exported.chain([secure_mesh()]))).await.unwrap();
+    let copied = second.store.snapshot();
+    assert!(secrets.iter().all(|secret| copied.get(&secret.key).unwrap().same_content(secret)));
+
+    second.delete(&Key::global::<Mesh>("m"), None, None).await.unwrap();
+    assert_eq!(second.store.snapshot().iter().count(), 0);
+}
+
+#[tokio::test]
+async fn one_bad_resource_keeps_the_whole_request_out() {
+    let zone = admission(Role::Lone("east".into())).await;
+    let restricted = json!({"dataplaneProxy": {"restrictions": [{"tags": {"kuma.io/service": "db"}}]}});
+    let mesh = json!({"type": "Mesh", "name": "m", "constraints": restricted});
+    let result = zone.apply(request([dataplane("m", "web"), mesh, dataplane("m", "db"), dataplane("x", "web")])).await;
+    assert_eq!(blamed(result), [(2, "networking.inbound[0].tags".into()), (3, "mesh".into())]);
+    assert_eq!(zone.store.snapshot().revision(), 0);
+}
+
+#[tokio::test]
+async fn applying_again_changes_nothing_and_a_dry_run_only_says_what_would() {
+    let zone = admission(Role::Lone("east".into())).await;
+    let documents = || request([json!({"type": "Mesh", "name": "m"}), dataplane("m", "web")]);
+    let outcomes = |applied: Applied| applied.results.into_iter().map(|(outcome, _)| outcome).collect::<Vec<_>>();
+    assert_eq!(outcomes(zone.apply(Request { dry_run: true, ..documents() }).await.unwrap()), [Outcome::Created; 2]);
+    assert_eq!(outcomes(zone.apply(documents()).await.unwrap()), [Outcome::Created; 2]);
+    assert_eq!(outcomes(zone.apply(documents()).await.unwrap()), [Outcome::Unchanged; 2]);
+
+    let stored = zone.store.snapshot().typed::<Dataplane>("m", "web").unwrap();
+    assert!(stored.labels().has(label::ZONE, "east") && stored.networking.inbound[0].tags.has(label::ZONE, "east"));
+    assert_eq!(blamed(zone.delete(&Key::global::<Mesh>("m"), None, None).await), [(0, "mesh".into())]);
+}
+
+#[tokio::test]
+async fn a_zone_cannot_touch_what_global_sent_and_an_ingress_keeps_its_services() {
+    let zone = admission(Role::Federated("east".into())).await;
+    assert_eq!(blamed(zone.apply(request([secure_mesh()])).await), [(0, "type".into())]);
+    let copy = Resource::new("", "key", ursa_model::GlobalSecret::new("a"));
+    zone.store.put(copy.clone().with_labels([(label::ORIGIN, label::ORIGIN_GLOBAL)])).await.unwrap();
+    assert_eq!(blamed(zone.delete(&copy.key, None, None).await), blamed(zone.put(copy).await));
+
+    let mut ingress = json!({"type": "ZoneIngress", "name": "in", "networking": {"address": "10.0.0.1", "port": 1}});
+    let bare = request([ingress.clone()]);
+    ingress["availableServices"] = json!([{"mesh": "m", "tags": {"kuma.io/service": "web"}}]);
+    zone.apply(request([ingress])).await.unwrap();
+    zone.apply(bare).await.unwrap();
+    assert_eq!(zone.store.snapshot().typed::<ZoneIngress>("", "in").unwrap().available_services.len(), 1);
+}
