@@ -1,1 +1,62 @@
-//! Runs and supervises Envoy.
+//! `ursa-dp`: fetches a bootstrap from the zone, runs Envoy with it, reports its readiness and drains it.
+
+mod admin;
+mod bootstrap;
+mod envoy;
+mod identity;
+mod run;
+mod settings;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use anyhow::Result;
+use clap::{ArgMatches, Command};
+
+use crate::settings::{Settings, Sources};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The whole command line, for reference pages.
+pub fn command() -> Command {
+    Command::new("ursa-dp")
+        .about("Runs Envoy as a sidecar, zone ingress or zone egress")
+        .version(VERSION)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .args(settings::global_flags())
+        .subcommand(Command::new("run").about("Run a proxy until it is told to stop").args(settings::run_flags()))
+        .subcommand(Command::new("version").about("Print the version"))
+        .subcommand(envoy::tether_command())
+}
+
+pub fn main() -> ExitCode {
+    let result = match command().get_matches().subcommand() {
+        Some(("run", flags)) => run(flags),
+        Some((envoy::TETHER, arguments)) => envoy::become_tethered(arguments),
+        _ => {
+            println!("Ursa: {VERSION}");
+            Ok(())
+        }
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("Error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn run(flags: &ArgMatches) -> Result<()> {
+    let environment =
+        std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
+    let settings = Settings::load(&Sources::new(flags, environment)?)?;
+    let log = tracing_subscriber::fmt().with_max_level(settings.log_level).with_target(false);
+    log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    // One thread, also because Envoy's life is tied to the thread that starts it.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(run::run(&settings));
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,152 @@
+//! One proxy's life: bootstrap, run, drain, stop.
+
+use std::{
+    fs::{DirBuilder, Permissions},
+    io::Write,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use anyhow::{Context, Result, ensure};
+use axum::{Router, extract::State, http::StatusCode, routing::get};
+use tempfile::{NamedTempFile, TempDir};
+use tokio::{
+    process::Child,
+    signal::unix::{Signal, SignalKind, signal},
+    time::sleep,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{admin::Admin, bootstrap, envoy, settings::Settings};
+
+#[derive(Default)]
+struct Readiness {
+    admin: OnceLock<Admin>,
+    terminating: CancellationToken,
+}
+
+pub async fn run(settings: &Settings) -> Result<()> {
+    let mut signals = Signals::listen()?;
+    let binary = envoy::locate(&settings.envoy.binary)?;
+    let (work_dir, _removed_on_exit) = work_dir(settings.work_dir.as_deref())?;
+    let readiness = Arc::new(Readiness::default());
+    if settings.readiness_port != 0 {
+        let listener = ursa_net::bind(&settings.readiness_address, settings.readiness_port);
+        let listener = listener.context("cannot report readiness; give each proxy its own URSA_READINESS_PORT")?;
+        let router = Router::new().route("/ready", get(report)).with_state(readiness.clone());
+        tokio::spawn(ursa_net::serve(listener, None, router, CancellationToken::new()));
+    }
+
+    let prepare = async {
+        let version = envoy::Version::of(&binary).await?;
+        if !version.is_supported() {
+            tracing::warn!(version = version.number, "this Envoy is too old to be supported");
+        }
+        bootstrap::fetch(settings, &version, &work_dir).await
+    };
+    let bootstrap = tokio::select! {
+        bootstrap = prepare => bootstrap?,
+        () = signals.stop.next() => return Ok(()),
+    };
+    let admin = Admin::of(&bootstrap)?;
+    let admin = readiness.admin.get_or_init(|| admin);
+    let path = work_dir.join("bootstrap.yaml");
+    write_private(&path, &bootstrap).with_context(|| format!("cannot write {}", path.display()))?;
+    let mut envoy = envoy::start(&binary, &path, &settings.envoy)?;
+    tracing::info!(name = settings.identity.name, pid = envoy.id(), "started Envoy");
+    supervise(&mut envoy, admin, &readiness.terminating, &mut signals, settings).await
+}
+
+async fn supervise(
+    envoy: &mut Child,
+    admin: &Admin,
+    terminating: &CancellationToken,
+    signals: &mut Signals,
+    settings: &Settings,
+) -> Result<()> {
+    loop {
+        tokio::select! {
+            biased;
+            () = signals.stop.next() => break,
+            status = envoy.wait() => {
+                let status = status?;
+                ensure!(status.success(), "Envoy stopped ({status}); its log says why");
+                return Ok(());
+            }
+            _ = signals.drain.recv() => {
+                terminating.cancel();
+                match admin.drain_inbound().await {
+                    Ok(()) => tracing::info!("draining inbound connections until told to stop"),
+                    Err(error) => tracing::warn!("cannot drain Envoy: {error:#}"),
+                }
+            }
+        }
+    }
+    // A proxy that was drained beforehand, or never served, has nothing to wait for.
+    let drained = terminating.is_cancelled();
+    terminating.cancel();
+    let drain = async {
+        if !drained && admin.is_ready().await && admin.start_draining().await.is_ok() {
+            tracing::info!("draining for {:?}; signal again to stop now", settings.envoy.drain_time);
+            sleep(settings.envoy.drain_time).await;
+        }
+    };
+    tokio::select! {
+        () = drain => {}
+        () = signals.stop.next() => {}
+        _ = envoy.wait() => {}
+    }
+    envoy::stop(envoy).await
+}
+
+async fn report(State(readiness): State<Arc<Readiness>>) -> (StatusCode, &'static str) {
+    match readiness.admin.get() {
+        _ if readiness.terminating.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "TERMINATING"),
+        Some(admin) if admin.is_ready().await => (StatusCode::OK, "READY"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "NOT_READY"),
+    }
+}
+
+struct Signals {
+    stop: Either,
+    drain: Signal,
+}
+
+struct Either(Signal, Signal);
+
+impl Signals {
+    fn listen() -> Result<Self> {
+        let stop = Either(signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        Ok(Self { stop, drain: signal(SignalKind::user_defined2())? })
+    }
+}
+
+impl Either {
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
+    }
+}
+
+fn work_dir(given: Option<&Path>) -> Result<(PathBuf, Option<TempDir>)> {
+    let Some(given) = given else {
+        let temporary =
+            tempfile::Builder::new().prefix("ursa-dp-").permissions(Permissions::from_mode(0o700)).tempdir();
+        let temporary = temporary.context("cannot make a temporary directory; pass --work-dir")?;
+        return Ok((temporary.path().to_owned(), Some(temporary)));
+    };
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(given);
+    created.with_context(|| format!("cannot make the work directory {}", given.display()))?;
+    Ok((std::path::absolute(given)?, None))
+}
+
+/// The bootstrap holds the token, so only its owner may read it, whatever was at that path before.
+fn write_private(path: &Path, content: &str) -> Result<()> {
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+    file.write_all(content.as_bytes())?;
+    file.persist(path)?;
+    Ok(())
+}

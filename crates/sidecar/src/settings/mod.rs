@@ -1,0 +1,164 @@
+mod sources;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    net::{Ipv6Addr, UdpSocket},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::Url;
+use tracing::level_filters::LevelFilter;
+
+pub use self::sources::{Sources, global_flags, run_flags};
+use self::{sources::read_text, table::*};
+use crate::identity::{self, Identity};
+
+const SYSTEM_CA_BUNDLES: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+pub struct Settings {
+    pub control_plane: ControlPlane,
+    pub identity: Identity,
+    pub token: String,
+    pub token_path: Option<PathBuf>,
+    pub envoy: Envoy,
+    pub work_dir: Option<PathBuf>,
+    pub readiness_address: String,
+    pub readiness_port: u16,
+    pub features: Vec<&'static str>,
+    pub ipv6: bool,
+    pub system_ca_path: String,
+    pub metrics_cert_path: String,
+    pub metrics_key_path: String,
+    pub log_level: LevelFilter,
+    pub warnings: Vec<String>,
+}
+
+pub struct ControlPlane {
+    pub url: Url,
+    pub ca_pem: Option<String>,
+    pub skip_verify: bool,
+    pub retry_backoff: Duration,
+    pub retry_for: Duration,
+}
+
+pub struct Envoy {
+    pub binary: String,
+    pub concurrency: u32,
+    pub drain_time: Duration,
+    pub log_level: String,
+    pub component_log_level: Option<String>,
+}
+
+impl Settings {
+    pub fn load(sources: &Sources<'_>) -> Result<Self> {
+        let log_level = sources.flags.get_one::<String>(sources::LOG_LEVEL).map_or("info", String::as_str);
+        let envoy_levels = ["trace", "debug", "info", "warning", "warn", "error", "critical", "off"];
+        let mut warnings = ignored(sources)?;
+        let bundle = || SYSTEM_CA_BUNDLES.into_iter().find(|path| Path::new(path).exists()).unwrap_or_default().into();
+        Ok(Self {
+            control_plane: control_plane(sources)?,
+            identity: identity(sources, &mut warnings)?,
+            token: token(sources)?,
+            token_path: sources.optional(TOKEN_FILE).map(std::path::absolute).transpose()?,
+            envoy: Envoy {
+                binary: sources.text(BINARY),
+                concurrency: sources.parse(CONCURRENCY)?,
+                drain_time: duration(sources, DRAIN_TIME)?,
+                log_level: sources.choice(ENVOY_LOG_LEVEL, &envoy_levels)?.unwrap_or(log_level).into(),
+                component_log_level: sources.optional(ENVOY_COMPONENT_LOG_LEVEL),
+            },
+            work_dir: sources.optional(WORK_DIR).or_else(|| sources.optional(CONFIG_DIR)).map(PathBuf::from),
+            readiness_address: sources.text(READINESS_ADDRESS),
+            readiness_port: sources.parse(READINESS_PORT)?,
+            features: features(sources)?,
+            ipv6: sources.switch(IPV6)? && UdpSocket::bind((Ipv6Addr::LOCALHOST, 0)).is_ok(),
+            system_ca_path: sources.optional(SYSTEM_CA).unwrap_or_else(bundle),
+            metrics_cert_path: sources.text(METRICS_CERT),
+            metrics_key_path: sources.text(METRICS_KEY),
+            log_level: log_level.parse()?,
+            warnings,
+        })
+    }
+}
+
+fn control_plane(sources: &Sources<'_>) -> Result<ControlPlane> {
+    let (given, source) = sources.find(URL);
+    let url = given.parse::<Url>().ok().filter(|url| url.scheme() == "https" && url.has_host());
+    let read = |path: String| read_text(&path).with_context(|| format!("cannot read the CA certificate {path}"));
+    Ok(ControlPlane {
+        url: url.with_context(|| format!("{source} cannot be {given:?}: write it as https://host:5678"))?,
+        ca_pem: sources.optional(CA_CERT_FILE).map(read).transpose()?.or_else(|| sources.optional(CA_CERT)),
+        skip_verify: sources.switch(SKIP_VERIFY)?,
+        retry_backoff: duration(sources, RETRY_BACKOFF)?,
+        retry_for: duration(sources, RETRY_FOR)?,
+    })
+}
+
+fn identity(sources: &Sources<'_>, warnings: &mut Vec<String>) -> Result<Identity> {
+    let named = identity::Named {
+        role: sources.choice(PROXY_TYPE, &identity::ROLES)?,
+        mesh: sources.optional(MESH),
+        name: sources.optional(NAME),
+    };
+    let (origin, bytes) = match (sources.optional(RESOURCE_FILE), sources.optional(RESOURCE)) {
+        (None, None) => return named.into_identity(),
+        (Some(_), Some(_)) => bail!("give the resource with --dataplane or --dataplane-file, not both"),
+        (None, Some(text)) => (sources.find(RESOURCE).1, text.into_bytes()),
+        (Some(path), None) if path == "-" => ("stdin".into(), std::io::read_to_string(std::io::stdin())?.into_bytes()),
+        (Some(path), None) => {
+            let bytes = std::fs::read(&path).with_context(|| format!("cannot read the resource {path}"))?;
+            (path, bytes)
+        }
+    };
+    let assignments = sources.flags.get_many::<String>(sources::VARIABLES).into_iter().flatten();
+    named.with_resource(&origin, &bytes, &identity::variables(assignments)?, warnings)
+}
+
+fn token(sources: &Sources<'_>) -> Result<String> {
+    let (token, origin) = match sources.optional(TOKEN_FILE) {
+        Some(path) => {
+            let token = read_text(&path).with_context(|| format!("cannot read the token file {path}"))?;
+            ensure!(!token.trim().is_empty(), "the token file {path} is empty");
+            (token, format!("the token file {path}"))
+        }
+        None => (sources.text(TOKEN), sources.find(TOKEN).1),
+    };
+    ensure!(token.trim().bytes().all(|byte| byte.is_ascii_graphic()), "{origin} must hold one token and nothing else");
+    Ok(token.trim().to_owned())
+}
+
+fn features(sources: &Sources<'_>) -> Result<Vec<&'static str>> {
+    let variant = sources.choice(XDS_VARIANT, &["GRPC", "DELTA_GRPC"])?;
+    let features = [
+        ("feature-sotw-grpc", variant == Some("GRPC")),
+        ("feature-delta-grpc", variant == Some("DELTA_GRPC")),
+        ("feature-bind-outbounds", sources.switch(BIND_OUTBOUNDS)?),
+        ("feature-unified-resource-naming", sources.switch(UNIFIED_NAMES)?),
+        ("feature-strict-inbound-ports", sources.switch(STRICT_INBOUND_PORTS)?),
+        ("feature-reuse-port", sources.switch(REUSE_PORT)?),
+    ];
+    Ok(features.into_iter().filter_map(|(name, on)| on.then_some(name)).collect())
+}
+
+/// A warning that names the settings which were given and do nothing.
+fn ignored(sources: &Sources<'_>) -> Result<Vec<String>> {
+    let mut names: Vec<String> = sources.unknown_variables("KUMA_").map(Into::into).collect();
+    names.extend(sources.switch(DNS)?.then(|| sources.find(DNS).1));
+    names.extend((sources.parse::<u16>(PROBE_PROXY_PORT)? != 0).then(|| sources.find(PROBE_PROXY_PORT).1));
+    Ok((!names.is_empty()).then(|| format!("not supported, and ignored: {}", names.join(", "))).into_iter().collect())
+}
+
+fn duration(sources: &Sources<'_>, setting: &Setting) -> Result<Duration> {
+    let duration: ursa_model::Duration = sources.parse(setting)?;
+    ensure!(duration >= ursa_model::Duration::ZERO, "{} cannot be negative", sources.find(setting).1);
+    Ok(duration.to_std())
+}

@@ -1,0 +1,80 @@
+use super::*;
+
+const RESOURCE_TEXT: &str = "
+type: Dataplane
+mesh: demo
+name: {{ name }}
+networking:
+  address: {{ address }}
+  inbound: [{port: 8080, tags: {kuma.io/service: web}}]
+";
+
+fn load(flags: &[&str], environment: &[(&str, &str)]) -> Result<Settings> {
+    let matches = crate::command().try_get_matches_from(["ursa-dp", "run"].iter().chain(flags))?;
+    let environment = environment.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+    Settings::load(&Sources::new(matches.subcommand_matches("run").unwrap(), environment)?)
+}
+
+fn file(content: impl AsRef<[u8]>) -> tempfile::TempPath {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    std::fs::write(&path, content).unwrap();
+    path
+}
+
+#[test]
+fn flags_beat_variables_which_beat_the_file() {
+    let config = file("\u{feff}dataplane:\r\n  name: file\r\n  drainTime: 2s\r\n");
+    let config = format!("--config-file={}", config.display());
+    let variables = [("URSA_DATAPLANE_NAME", "ursa"), ("KUMA_DATAPLANE_NAME", "kuma")];
+    let name = |flags: &[&str], environment| load(flags, environment).unwrap().identity.name;
+    assert_eq!(name(&[&config, "--name=flag"], &variables), "flag");
+    assert_eq!(name(&[&config], &variables), "ursa");
+    assert_eq!(name(&[&config], &variables[1..]), "kuma");
+    assert_eq!(name(&[&config], &[]), "file");
+    assert_eq!(load(&[&config], &[]).unwrap().envoy.drain_time, Duration::from_secs(2));
+}
+
+#[test]
+fn a_resource_names_the_proxy_once_its_variables_are_filled() {
+    let settings = load(&["--dataplane", RESOURCE_TEXT, "-v", "name=web-1,address=10.0.0.1"], &[]).unwrap();
+    let Identity { role, mesh, name, resource } = settings.identity;
+    assert_eq!((role, mesh.as_str(), name.as_str()), ("dataplane", "demo", "web-1"));
+    assert!(resource.contains("10.0.0.1"));
+}
+
+#[test]
+fn a_token_file_may_be_saved_by_powershell() {
+    let token = file("\u{feff}a.b.c\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    assert_eq!(load(&["--name=web", "--dataplane-token-file", token.to_str().unwrap()], &[]).unwrap().token, "a.b.c");
+}
+
+#[test]
+fn kumas_other_variables_are_one_warning_and_service_links_none() {
+    let environment = [("KUMA_DNS_PROXY_PORT", "53"), ("URSA_CP_SERVICE_HOST", "x"), ("URSA_CP_PORT_5678_TCP", "x")];
+    let warnings = load(&["--name=web", "--dns-enabled=false"], &environment).unwrap().warnings;
+    assert_eq!(warnings, ["not supported, and ignored: KUMA_DNS_PROXY_PORT"]);
+}
+
+#[test]
+fn bad_input_names_its_source_and_the_fix() {
+    let config = file("dataplane: {drainTmie: 2s}");
+    let filled = ["--dataplane", RESOURCE_TEXT, "-v", "name=web", "-v", "address=10.0.0.1"];
+    let named = |flag| vec!["--name=web", flag];
+    let config = format!("-c={}", config.display());
+    for (flags, environment, expected) in [
+        (vec![], None, "--name"),
+        (named("--drain-time=5"), None, "--drain-time cannot be \"5\""),
+        (named("--cp-address=zone:5678"), None, "https://host:5678"),
+        (named("--dataplane-token=a b"), None, "--dataplane-token must hold one token"),
+        (named("--xds-variant=delta"), None, "GRPC, DELTA_GRPC"),
+        (named(&config), None, "did you mean dataplane.drainTime?"),
+        (named("--skip-verify"), Some(("URSA_READYNESS_PORT", "1")), "did you mean URSA_READINESS_PORT?"),
+        (named("--skip-verify"), Some(("KUMA_READINESS_PORT", "70000")), "KUMA_READINESS_PORT cannot be"),
+        ([&filled[..], &["--proxy-type=ingress"]].concat(), None, "--proxy-type says ingress"),
+        (filled[..4].to_vec(), None, "--dataplane:6"),
+        (vec!["--dataplane", "{type: Mesh, name: demo}"], None, "Dataplane, ZoneIngress or ZoneEgress"),
+    ] {
+        let error = format!("{:#}", load(&flags, environment.as_slice()).err().unwrap());
+        assert!(error.contains(expected), "{flags:?}: {error}");
+    }
+}
