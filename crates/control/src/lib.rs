@@ -1,4 +1,5 @@
 //! Drives translation, proxies' lifecycles and the controllers.
 pub mod admission;
+pub mod controllers;
 pub mod envoy_admin;
 pub mod tokens;
