@@ -1,0 +1,240 @@
+//! Every setting of `ursa-cp`. The reference page is generated from this table.
+
+use std::{path::PathBuf, time::Duration};
+
+use ursa_kds::{global::Exemption, zone::Address};
+use ursa_model::{Str, choices};
+
+use super::value::{Secret, ZoneName};
+
+choices! {
+    pub enum Mode {
+        Zone = "zone",
+        Global = "global",
+    }
+
+    pub enum Environment {
+        Universal = "universal",
+    }
+
+    pub enum StoreType {
+        Sqlite = "sqlite",
+        Postgres = "postgres",
+        Memory = "memory",
+    }
+
+    pub enum PostgresTls {
+        Disable = "disable",
+        VerifyNone = "verifyNone",
+        VerifyCa = "verifyCa",
+        VerifyFull = "verifyFull",
+    }
+
+    pub enum Anonymous {
+        Read = "read",
+        None = "none",
+        Write = "write",
+    }
+
+    pub enum KdsAuth {
+        TokenOrLoopback = "token-or-loopback",
+        Token = "token",
+        None = "none",
+    }
+
+    pub enum ProxyAuth {
+        DpToken = "dpToken",
+        None = "none",
+    }
+
+    pub enum ZoneProxyAuth {
+        ZoneToken = "zoneToken",
+        None = "none",
+    }
+
+    pub enum LogLevel {
+        Info = "info",
+        Off = "off",
+        Error = "error",
+        Warn = "warn",
+        Debug = "debug",
+    }
+
+    pub enum LogFormat {
+        Text = "text",
+        Json = "json",
+    }
+}
+
+choice_values!(Mode Environment StoreType PostgresTls Anonymous KdsAuth ProxyAuth ZoneProxyAuth LogLevel LogFormat);
+
+// A variable's name is its path in capitals, unless `as` gives another.
+settings! {
+    /// Whether this is a zone or the global control plane.
+    mode: Mode = "zone", "mode";
+    /// Where the proxies run.
+    environment: Environment = "universal", "environment";
+    /// Where the SQLite database and the generated certificate are kept. `~/.ursa` if empty.
+    work_dir: Option<PathBuf> = "", "general.workDir";
+    /// The certificate of every TLS port that has none of its own. If empty, a self-signed one is made and kept.
+    tls_cert_file: Option<PathBuf> = "", "general.tlsCertFile";
+    /// Its key.
+    tls_key_file: Option<PathBuf> = "", "general.tlsKeyFile";
+    /// How long a zone waits before its first attempt to reconnect to global.
+    first_backoff: Duration = "100ms", "general.resilientComponentBaseBackoff";
+    /// The longest that it waits between attempts.
+    max_backoff: Duration = "5s", "general.resilientComponentMaxBackoff";
+    /// How much is logged. `--log-level` wins.
+    log_level: LogLevel = "info", "log.level";
+    /// The form of each line on standard error.
+    log_format: LogFormat = "text", "log.format";
+    /// The port of `/healthy` and `/ready`.
+    diagnostics_port: u16 = "5680", "diagnostics.serverPort";
+    /// Do not create the mesh `default` at start-up.
+    skip_mesh_creation: bool = "false", "defaults.skipMeshCreation";
+
+    /// Where resources are kept.
+    store_type: StoreType = "sqlite", "store.type";
+    /// Let a Mesh that has proxies, or a Zone that is connected, be deleted.
+    unsafe_delete: bool = "false", "store.unsafeDelete";
+    /// The database file. If empty, `global.db` or `zone-<name>.db` in the work directory.
+    sqlite_path: Option<PathBuf> = "", "store.sqlite.path";
+    /// The Postgres server.
+    postgres_host: String = "127.0.0.1", "store.postgres.host";
+    /// Its port.
+    postgres_port: u16 = "15432", "store.postgres.port";
+    /// The user to connect as.
+    postgres_user: String = "kuma", "store.postgres.user";
+    /// That user's password.
+    postgres_password: Secret = "kuma", "store.postgres.password";
+    /// The database.
+    postgres_database: String = "kuma", "store.postgres.dbName";
+    /// Whether to use TLS, and how much of the server's certificate to check.
+    postgres_tls: PostgresTls = "disable", "store.postgres.tls.mode";
+    /// A CA to trust, beside the public ones.
+    postgres_ca_file: Option<PathBuf> = "", "store.postgres.tls.caPath" as "STORE_POSTGRES_TLS_ROOT_CERT_PATH";
+    /// A client certificate.
+    postgres_cert_file: Option<PathBuf> = "", "store.postgres.tls.certPath";
+    /// Its key.
+    postgres_key_file: Option<PathBuf> = "", "store.postgres.tls.keyPath";
+
+    /// Serve the REST API over plain HTTP.
+    http_enabled: bool = "true", "apiServer.http.enabled";
+    /// The address on which it listens.
+    http_interface: String = "0.0.0.0", "apiServer.http.interface";
+    /// Its port.
+    http_port: u16 = "5681", "apiServer.http.port";
+    /// Serve the REST API over HTTPS.
+    https_enabled: bool = "true", "apiServer.https.enabled";
+    /// The address on which it listens.
+    https_interface: String = "0.0.0.0", "apiServer.https.interface";
+    /// Its port.
+    https_port: u16 = "5682", "apiServer.https.port";
+    /// Its certificate.
+    https_cert_file: Option<PathBuf> = "", "apiServer.https.tlsCertFile";
+    /// Its key.
+    https_key_file: Option<PathBuf> = "", "apiServer.https.tlsKeyFile";
+    /// Refuse every write through the REST API.
+    read_only: bool = "false", "apiServer.readOnly";
+    /// What a caller with no token may do.
+    anonymous: Anonymous = "read", "apiServer.authn.anonymous";
+    /// Take a caller on loopback for an admin.
+    localhost_is_admin: bool = "true", "apiServer.authn.localhostIsAdmin";
+    /// Keep a token for the first admin in the GlobalSecret `admin-user-token`.
+    bootstrap_admin_token: bool = "true", "apiServer.authn.tokens.bootstrapAdminToken";
+    /// The size of one resource, in bytes.
+    limit_resource_bytes: usize = "4194304", "apiServer.limits.resourceBytes";
+    /// The size of one apply, in bytes.
+    limit_apply_bytes: usize = "67108864", "apiServer.limits.applyBytes";
+    /// The number of documents in one apply.
+    limit_apply_documents: usize = "20000", "apiServer.limits.applyDocuments";
+    /// How deep a document may nest.
+    limit_nesting_depth: usize = "64", "apiServer.limits.nestingDepth";
+
+    /// The port on which global serves its zones.
+    kds_port: u16 = "5685", "multizone.global.kds.grpcPort";
+    /// Serve it over TLS.
+    kds_tls_enabled: bool = "true", "multizone.global.kds.tlsEnabled";
+    /// Its certificate.
+    kds_cert_file: Option<PathBuf> = "", "multizone.global.kds.tlsCertFile";
+    /// Its key.
+    kds_key_file: Option<PathBuf> = "", "multizone.global.kds.tlsKeyFile";
+    /// What a zone needs in order to join.
+    kds_auth: KdsAuth = "token-or-loopback", "multizone.global.kds.auth";
+    /// Zones that may join with no token, each from one range of addresses: `east=10.1.0.0/16`.
+    kds_auth_exempt: Vec<Exemption> = "", "multizone.global.kds.authExempt";
+    /// How often, at most, a zone's sync counters are written.
+    zone_insight_flush_interval: Duration = "10s", "multizone.global.kds.zoneInsightFlushInterval";
+    /// How often zones are asked to say that they are alive.
+    zone_health_check_interval: Duration = "5m", "multizone.global.kds.zoneHealthCheck.pollInterval";
+
+    /// This zone's name.
+    zone_name: ZoneName = "default", "multizone.zone.name";
+    /// Global's address, such as `grpcs://global.example.com:5685`. If empty, the zone runs alone.
+    global_address: Option<Address> = "", "multizone.zone.globalAddress";
+    /// Take a policy in a federated zone without the label `kuma.io/origin: zone`.
+    origin_label_optional: bool = "false", "multizone.zone.disableOriginLabelValidation";
+    /// The CA of global's certificate. If empty, the system's CAs are trusted.
+    kds_root_ca_file: Option<PathBuf> = "", "multizone.zone.kds.rootCaFile";
+    /// Trust any certificate that global shows.
+    kds_skip_verify: bool = "false", "multizone.zone.kds.tlsSkipVerify";
+    /// A zone token with the scope `cp`.
+    kds_token: Option<Secret> = "", "multizone.zone.kds.token";
+    /// A file that holds one. It is read for each connection.
+    kds_token_file: Option<PathBuf> = "", "multizone.zone.kds.tokenFile";
+
+    /// The port on which a zone serves bootstrap and xDS.
+    dp_server_port: u16 = "5678", "dpServer.port";
+    /// Its certificate.
+    dp_server_cert_file: Option<PathBuf> = "", "dpServer.tlsCertFile";
+    /// Its key.
+    dp_server_key_file: Option<PathBuf> = "", "dpServer.tlsKeyFile";
+    /// What a sidecar or gateway needs in order to connect.
+    proxy_auth: ProxyAuth = "dpToken", "dpServer.authn.dpProxy.type";
+    /// What a zone ingress or egress needs.
+    zone_proxy_auth: ZoneProxyAuth = "zoneToken", "dpServer.authn.zoneProxy.type";
+    /// Give delta xDS to proxies that make no choice of their own.
+    delta_xds: bool = "false", "experimental.deltaXds";
+    /// The host at which Envoy dials xDS. If empty, the one at which the bootstrap was fetched.
+    xds_host: String = "", "bootstrapServer.params.xdsHost";
+    /// The port at which it does. If 0, `dpServer.port`.
+    xds_port: u16 = "0", "bootstrapServer.params.xdsPort";
+    /// How long Envoy waits for that connection.
+    xds_connect_timeout: Duration = "1s", "bootstrapServer.params.xdsConnectTimeout";
+    /// The address of Envoy's own admin interface.
+    envoy_admin_address: String = "127.0.0.1", "bootstrapServer.params.adminAddress";
+    /// Its port, for a proxy whose resource names none.
+    envoy_admin_port: u16 = "9901", "bootstrapServer.params.adminPort";
+    /// How often, at most, a proxy's xDS counters are written.
+    status_flush_interval: Duration = "10s", "xdsServer.dataplaneStatusFlushInterval";
+    /// How long a proxy that registered itself stays registered after it disconnects.
+    deregistration_delay: Duration = "10s", "xdsServer.dataplaneDeregistrationDelay" as "XDS_DATAPLANE_DEREGISTRATION_DELAY";
+    /// How long a Dataplane may be offline before it is deleted.
+    dataplane_cleanup_age: Duration = "72h", "runtime.universal.dataplaneCleanupAge";
+    /// The same, for a ZoneIngress or ZoneEgress.
+    zone_proxy_cleanup_age: Duration = "72h", "runtime.universal.zoneResourceCleanupAge";
+    /// Prefixes of the tags that an ingress publishes to other zones. If empty, all tags.
+    ingress_tag_filters: Vec<Str> = "", "experimental.ingressTagFilters";
+    /// How often, at most, a mesh's totals are written.
+    mesh_insight_interval: Duration = "1s", "metrics.mesh.minResyncInterval";
+}
+
+/// Kuma's settings for polling, caching and reporting. Ursa does none of those, so it takes them without a word.
+pub(super) const NEEDLESS: &[&str] = &[
+    "metrics.mesh.fullResyncInterval",
+    "multizone.global.kds.nackBackoff",
+    "multizone.global.kds.refreshInterval",
+    "multizone.zone.ingressUpdateInterval",
+    "multizone.zone.kds.nackBackoff",
+    "multizone.zone.kds.refreshInterval",
+    "reports.enabled",
+    "store.cache.enabled",
+    "store.cache.expirationTime",
+    "xdsServer.dataplaneConfigurationRefreshInterval",
+    "xdsServer.nackBackoff",
+];
+
+/// The sections of Kuma's file. An unknown key in one of them is taken for a setting that Ursa lacks.
+pub(super) const KUMA_SECTIONS: &str = "access apiServer bootstrapServer coreResources defaults diagnostics dnsServer \
+    dpServer eventBus experimental general interCp ipam meshService metrics monitoringAssignmentServer multizone \
+    policies proxy reports runtime store tracing xdsServer";

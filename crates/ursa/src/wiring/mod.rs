@@ -1,0 +1,140 @@
+//! Starts the parts in order, joins them, and stops them.
+
+mod certificate;
+mod kds;
+mod store;
+mod tasks;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use axum::{Router, http::StatusCode, routing::get};
+pub use store::migrate;
+use tasks::Tasks;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    time::timeout,
+};
+use ursa_control::{
+    admission::{Admission, Role},
+    controllers::{self, defaults},
+    envoy_admin::EnvoyAdmin,
+    tokens::Tokens,
+};
+use ursa_model::{Mesh, Resource};
+use ursa_store::Store;
+
+use crate::settings::Settings;
+
+/// Within the 30 seconds that Kubernetes and most supervisors allow, even if the store has stalled.
+const EACH_STOP_STEP_WITHIN: Duration = Duration::from_secs(10);
+
+/// What every part may use.
+struct Core {
+    settings: Arc<Settings>,
+    store: Store,
+    admission: Admission,
+    tokens: Tokens,
+    envoy_admin: EnvoyAdmin,
+    tasks: Tasks,
+}
+
+/// What the control plane waits for, if it is not ready.
+type Readiness = watch::Sender<Option<&'static str>>;
+
+/// Runs until SIGTERM or SIGINT.
+pub async fn run(settings: Settings) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (tasks, readiness) = (Tasks::default(), Readiness::new(Some("reading the store")));
+    let zone = (!settings.is_global()).then(|| settings.zone_name.as_str());
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), mode = %settings.mode, zone, store = %settings.store_type, "starting");
+    tasks.serve("diagnostics", "", settings.diagnostics_port, None, diagnostics(readiness.clone()))?;
+
+    let mut opened = None;
+    let start = async {
+        let store = opened.insert(store::open(&settings).await?).clone();
+        start(Core::new(settings, store, tasks.clone()), &readiness).await
+    };
+    let result = tokio::select! {
+        Err(error) = start => Err(error),
+        () = tasks.stop.cancelled() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    };
+
+    tracing::info!("stopping");
+    readiness.send_replace(Some("stopping"));
+    let wound_up = timeout(EACH_STOP_STEP_WITHIN, tasks.wind_up()).await.unwrap_or(Ok(()));
+    if let Some(store) = opened {
+        let _ = timeout(EACH_STOP_STEP_WITHIN, store.close()).await;
+    }
+    result.and(wound_up)
+}
+
+impl Core {
+    fn new(settings: Settings, store: Store, tasks: Tasks) -> Self {
+        let envoy_admin = EnvoyAdmin::new(store.clone(), settings.envoy_admin_port.into());
+        let role = match (*settings.zone_name).clone() {
+            _ if settings.is_global() => Role::Global,
+            zone if settings.is_federated_zone() => Role::Federated(zone),
+            zone => Role::Lone(zone),
+        };
+        let admission = Admission::new(store.clone(), role)
+            .with_unsafe_delete(settings.unsafe_delete)
+            .with_origin_required(!settings.origin_label_optional);
+        Self { settings: Arc::new(settings), admission, tokens: Tokens::new(store.clone()), store, envoy_admin, tasks }
+    }
+}
+
+async fn start(core: Core, readiness: &Readiness) -> Result<()> {
+    let settings = &core.settings;
+    let wanted =
+        defaults::Wanted { cluster: !settings.is_federated_zone(), admin_token: settings.bootstrap_admin_token };
+    let default_mesh = async {
+        if wanted.cluster && !settings.skip_mesh_creation {
+            core.admission.create_if_absent(Resource::new("", "default", Mesh::default())).await?;
+        }
+        anyhow::Ok(())
+    };
+    tokio::try_join!(async { Ok(defaults::ensure(&core.store, wanted).await?) }, default_mesh)?;
+    start_controllers(&core);
+
+    if settings.is_global() {
+        kds::serve(&core)?;
+    } else {
+        kds::dial(&core)?;
+        if settings.is_federated_zone() {
+            readiness.send_replace(Some("waiting for the first sync from global"));
+            ursa_kds::zone::first_sync(&core.store).await?;
+        }
+    }
+    readiness.send_replace(None);
+    tracing::info!("ready");
+    Ok(())
+}
+
+fn start_controllers(Core { settings, store, tasks, .. }: &Core) {
+    let settings = controllers::Settings {
+        is_global: settings.is_global(),
+        ingress_tag_filters: settings.ingress_tag_filters.clone(),
+        insight_interval: settings.mesh_insight_interval,
+        dataplane_cleanup_age: settings.dataplane_cleanup_age,
+        zone_proxy_cleanup_age: settings.zone_proxy_cleanup_age,
+    };
+    let store = store.clone();
+    tasks.drop_on_stop(async move { store.lead(|store| controllers::run(store, &settings)).await });
+}
+
+/// A control plane stays ready while its store or global is down, since it still serves what it knows.
+fn diagnostics(readiness: Readiness) -> Router {
+    let ready = async move || match *readiness.borrow() {
+        None => (StatusCode::OK, "ready\n".to_owned()),
+        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {reason}\n")),
+    };
+    Router::new().route("/healthy", get("healthy\n")).route("/ready", get(ready))
+}
+
+fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().to_lowercase()
+}

@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use anyhow::Result;
+use ursa_store::{Instance, Options, Store};
+use ursa_store_sql::{OpenError, Postgres, Sqlite, TlsMode};
+
+use crate::{
+    registry,
+    settings::{PostgresTls, Settings, StoreType},
+};
+
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// Waits for a database that is down or slow, and fails on one that refuses.
+pub async fn open(settings: &Settings) -> Result<Store> {
+    let options = Options { instance: Instance::on(&super::hostname()), ..Options::default() };
+    match settings.store_type {
+        StoreType::Memory => Ok(Store::open(ursa_store::Memory::default(), registry(), options).await?),
+        StoreType::Sqlite => Ok(Store::open(sqlite(settings)?.open(registry()).await?, registry(), options).await?),
+        StoreType::Postgres => loop {
+            let error = match postgres(settings).open(registry()).await {
+                Ok(ledger) => match Store::open(ledger, registry(), options.clone()).await {
+                    Ok(store) => return Ok(store),
+                    Err(error) => error.to_string(),
+                },
+                Err(error @ OpenError::Unreachable(_)) => error.to_string(),
+                Err(error) => return Err(error.into()),
+            };
+            tracing::warn!(host = settings.postgres_host, port = settings.postgres_port, error, "waiting for Postgres");
+            tokio::time::sleep(RETRY_AFTER).await;
+        },
+    }
+}
+
+/// Returns the schema's version, if the store has one.
+pub async fn migrate(settings: &Settings) -> Result<Option<i64>> {
+    Ok(match settings.store_type {
+        StoreType::Memory => None,
+        StoreType::Sqlite => Some(sqlite(settings)?.migrate().await?),
+        StoreType::Postgres => Some(postgres(settings).migrate().await?),
+    })
+}
+
+/// The file is named after its control plane, so that a zone never opens global's resources as its own.
+fn sqlite(settings: &Settings) -> Result<Sqlite> {
+    let name = if settings.is_global() { "global.db".to_owned() } else { format!("zone-{}.db", *settings.zone_name) };
+    let path = settings.sqlite_path.clone().map_or_else(|| settings.work_dir().map(|folder| folder.join(name)), Ok)?;
+    Ok(Sqlite { path })
+}
+
+fn postgres(settings: &Settings) -> Postgres {
+    Postgres {
+        host: settings.postgres_host.clone(),
+        port: settings.postgres_port,
+        user: settings.postgres_user.clone(),
+        password: settings.postgres_password.0.clone(),
+        database: settings.postgres_database.clone(),
+        tls: match settings.postgres_tls {
+            PostgresTls::Disable => TlsMode::Disable,
+            PostgresTls::VerifyNone => TlsMode::VerifyNone,
+            PostgresTls::VerifyCa => TlsMode::VerifyCa,
+            PostgresTls::VerifyFull => TlsMode::VerifyFull,
+        },
+        ca_file: settings.postgres_ca_file.clone(),
+        client_cert_file: settings.postgres_cert_file.clone(),
+        client_key_file: settings.postgres_key_file.clone(),
+    }
+}
