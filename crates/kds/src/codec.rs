@@ -6,7 +6,7 @@ use prost::{Message, bytes::Bytes};
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 use prost_types::Any;
 use serde_json::Value;
-use ursa_model::{Body, Encoding, Key, Kind, Resource};
+use ursa_model::{Body, Encoding, Key, Kind, Resource, read::Decoder};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::{
@@ -71,19 +71,25 @@ pub(crate) fn encode(resource: &Resource) -> Result<Encoded, CodecError> {
 }
 
 /// Fails as a whole only if not even the name can be read.
-pub(crate) fn decode(kind: Kind, bytes: Bytes) -> Result<(Key, Result<Decoded, CodecError>), prost::DecodeError> {
+pub(crate) fn decode(
+    decoder: &Decoder,
+    kind: Kind,
+    bytes: Bytes,
+) -> Result<(Key, Result<Decoded, CodecError>), prost::DecodeError> {
     let named = NamedResource::decode(bytes)?;
-    let decoded = named.resource.ok_or(CodecError::Missing("content")).and_then(|any| decode_content(kind, &any.value));
+    let decoded =
+        named.resource.ok_or(CodecError::Missing("content")).and_then(|any| decode_content(decoder, kind, &any.value));
     Ok((decoded.as_ref().map_or_else(|_| parse_wire_name(kind, &named.name), |it| it.resource.key.clone()), decoded))
 }
 
-fn decode_content(kind: Kind, bytes: &[u8]) -> Result<Decoded, CodecError> {
+fn decode_content(decoder: &Decoder, kind: Kind, bytes: &[u8]) -> Result<Decoded, CodecError> {
     let KumaResource { meta, spec, status } = KumaResource::decode(bytes)?;
     let (meta, spec) = (meta.ok_or(CodecError::Missing("name"))?, spec.ok_or(CodecError::Missing("spec"))?);
     let (json, unknown_fields) = match kind.encoding {
         Encoding::Json => {
             let json = String::from_utf8(spec.value).map_err(|error| error.utf8_error())?;
-            (json, Vec::new())
+            let unknown_fields = decoder.unknown_fields(kind, &serde_json::from_str(&json)?);
+            (json, unknown_fields)
         }
         Encoding::Protobuf => {
             let message = DynamicMessage::decode(message_of(kind)?, spec.value.as_slice())?;

@@ -58,10 +58,7 @@ pub(crate) fn home_zone(resource: &Resource) -> Option<&Str> {
 
 /// Changes a resource's spec, if it is an `S`.
 pub(crate) fn edit<S: Spec>(resource: &mut Resource, change: impl FnOnce(&mut S)) {
-    if let Some(mut spec) = resource.spec::<S>().cloned() {
-        change(&mut spec);
-        resource.spec = Body::new(spec);
-    }
+    resource.spec = resource.spec.clone().edited(change);
 }
 
 fn goes_down(resource: &Resource, snapshot: &Snapshot) -> bool {

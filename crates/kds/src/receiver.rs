@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ursa_model::{Config, Findings, Key, Kind, Resource, Scope, Spec};
+use ursa_model::{Config, Findings, Key, Kind, Resource, Scope, Spec, read::Decoder};
 
 use crate::{
     codec::{self, Decoded},
+    export::Direction,
     names::parse_wire_name,
     wire::{DeltaRequest, DeltaResponse, ErrorDetail, Node},
 };
@@ -16,6 +17,7 @@ const MAX_REASONS_IN_A_NACK: usize = 20;
 
 /// Gathers responses into batches.
 pub(crate) struct Receiver {
+    decoder: Decoder,
     kinds: Vec<Kind>,
     unanswered: BTreeSet<Kind>,
     batch: Batch,
@@ -53,10 +55,10 @@ pub(crate) enum ProtocolError {
 }
 
 impl Receiver {
-    pub fn new(kinds: impl Iterator<Item = Kind>) -> Self {
-        let mut kinds: Vec<Kind> = kinds.collect();
+    pub fn new(decoder: Decoder, direction: &Direction) -> Self {
+        let mut kinds: Vec<Kind> = decoder.registry().kinds().filter(|&kind| direction.carries(kind)).collect();
         kinds.sort_by_key(|kind| !kind.is::<Config>());
-        Self { unanswered: kinds.iter().copied().collect(), kinds, batch: Batch::default(), continued: false }
+        Self { decoder, unanswered: kinds.iter().copied().collect(), kinds, batch: Batch::default(), continued: false }
     }
 
     pub fn subscriptions(&self, node: impl FnOnce(usize) -> Node) -> Vec<DeltaRequest> {
@@ -91,7 +93,7 @@ impl Receiver {
             batch.arrivals.insert(parse_wire_name(kind, name), Arrival::Removed);
         }
         for bytes in response.resources {
-            let (key, decoded) = codec::decode(kind, bytes)?;
+            let (key, decoded) = codec::decode(&self.decoder, kind, bytes)?;
             let checked = decoded.map_err(|error| error.to_string()).and_then(check);
             batch.arrivals.insert(key, checked.map_or_else(Arrival::Refused, |it| Arrival::Put(Box::new(it))));
         }

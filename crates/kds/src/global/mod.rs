@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{codec::CompressionEncoding::Gzip, service::Routes};
-use ursa_model::{GlobalSecret, Resource, Spec, Str};
+use ursa_model::{GlobalSecret, Resource, Spec, Str, read::Decoder};
 use ursa_store::Store;
 
 use crate::{
@@ -38,6 +38,7 @@ pub struct Server(Arc<Shared>);
 struct Shared {
     store: Store,
     settings: Settings,
+    decoder: Decoder,
     publisher: Publisher,
     forwarder: forward::Forwarder,
     /// Ends each zone's current upward stream.
@@ -50,9 +51,20 @@ struct Shared {
 
 impl Server {
     pub fn new(store: Store, settings: Settings, stop: CancellationToken) -> Self {
+        let decoder = Decoder::new(store.registry().clone());
         let publisher = Publisher::new(store.clone(), Direction::Down);
         let (forwarder, uploads, secrets_changed, streams) = Default::default();
-        Self(Arc::new(Shared { store, settings, publisher, forwarder, uploads, secrets_changed, stop, streams }))
+        Self(Arc::new(Shared {
+            store,
+            settings,
+            decoder,
+            publisher,
+            forwarder,
+            uploads,
+            secrets_changed,
+            stop,
+            streams,
+        }))
     }
 
     /// The gRPC services. Each request must carry `ConnectInfo<SocketAddr>`.

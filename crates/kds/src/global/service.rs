@@ -63,7 +63,7 @@ impl KdsSyncService for Server {
         let pass = self.join(&request).await?;
         let (zone, store) = (pass.caller.zone.clone(), self.0.store.clone());
         let direction = Direction::Up(zone.clone());
-        let receiver = Receiver::new(store.registry().kinds().filter(|&kind| direction.carries(kind)));
+        let receiver = Receiver::new(self.0.decoder.clone(), &direction);
         let subscriptions = receiver.subscriptions(|kinds| Greeting::node(&zone, store.instance_id(), "", kinds));
         let (answers, outgoing) = stream::answer_channel(subscriptions);
 

@@ -11,7 +11,7 @@ use tonic::{
     metadata::{AsciiMetadataValue, MetadataMap},
     transport::Channel,
 };
-use ursa_model::Key;
+use ursa_model::{Key, read::Decoder};
 use ursa_store::Store;
 
 use super::{
@@ -107,7 +107,7 @@ impl Session<'_> {
 
     async fn download(&self, line: &Line) -> Result<Infallible, Status> {
         let (store, Settings { name: zone, config, .. }) = (self.store, self.settings);
-        let receiver = Receiver::new(store.registry().kinds().filter(|&kind| Direction::Down.carries(kind)));
+        let receiver = Receiver::new(Decoder::new(store.registry().clone()), &Direction::Down);
         let subscriptions = receiver.subscriptions(|kinds| Greeting::node(zone, store.instance_id(), config, kinds));
         let (answers, requests) = stream::answer_channel(subscriptions);
         let mut request = line.request(requests);

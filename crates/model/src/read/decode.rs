@@ -65,6 +65,16 @@ impl Decoder {
         }
     }
 
+    /// The paths in `spec` that its kind does not have.
+    pub fn unknown_fields(&self, kind: Kind, spec: &Value) -> Vec<String> {
+        let mut found = Vec::new();
+        if let Some(schema) = self.schemas.get(&kind) {
+            let schema = schema.get_or_init(|| schema::generate(kind.codec.spec_schema));
+            super::unknown::collect(schema, spec, "spec", &mut found);
+        }
+        found
+    }
+
     fn resource(&self, mut fields: Object, findings: &mut Findings) -> Option<Resource> {
         let mut check = findings.check();
         let kind = self.kind(fields.remove("type"), &mut check.field("type"))?;

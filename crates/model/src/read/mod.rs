@@ -11,6 +11,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 mod text;
+mod unknown;
 mod variables;
 mod yaml;
 

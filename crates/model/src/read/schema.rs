@@ -159,7 +159,7 @@ fn camel_case(snake: &str) -> String {
 }
 
 /// The schema of `T`, given that of `Option<T>`.
-fn without_null(schema: &Value) -> &Value {
+pub(super) fn without_null(schema: &Value) -> &Value {
     let mut options = schema["anyOf"].as_array().into_iter().flatten();
     options.find(|option| option["type"] != "null").unwrap_or(schema)
 }

@@ -54,9 +54,23 @@ fn every_fault_is_reported_with_its_place_and_a_way_out() {
         ("URSA_MULTIZONE_ZONE_GLOBAL_ADDRESS", "global:5685"),
         ("URSA_MULTIZONE_GLOBAL_KDS_AUTH_EXEMPT", "east"),
     ];
-    expect![[r#""#]].assert_eq(&load_from(file, &variables).err().unwrap());
-    expect![[r#""#]].assert_eq(&load_from("", &[("URSA_GENERAL_TLS_CERT_FILE", "cert.pem")]).err().unwrap());
-    expect![[r#""#]].assert_eq(&load_from("store:\n  postgres:\n    password: [hunter2\n", &[]).err().unwrap());
+    expect![[r#"
+        the settings are not valid:
+          cp.yaml: stroe is not a setting; the nearest is store
+          cp.yaml: apiServer.readonly is not a setting; the nearest is apiServer.readOnly
+          URSA_STORE_TYP is not a setting; the nearest is URSA_STORE_TYPE
+          KUMA_MODE: "standalone" is not one of: zone, global
+          cp.yaml: apiServer.http.port: "70000" is not a whole number from 0 to 65535
+          URSA_MULTIZONE_GLOBAL_KDS_AUTH_EXEMPT: "east" is not a zone and a range of addresses, such as east=10.1.0.0/16
+          URSA_MULTIZONE_ZONE_GLOBAL_ADDRESS: "global:5685" is not an address such as grpcs://global.example.com:5685 (or grpc:// for no TLS)"#]].assert_eq(&load_from(file, &variables).err().unwrap());
+    expect![[r#"
+        the settings are not valid:
+          set both URSA_GENERAL_TLS_CERT_FILE and URSA_GENERAL_TLS_KEY_FILE, or neither"#]]
+    .assert_eq(&load_from("", &[("URSA_GENERAL_TLS_CERT_FILE", "cert.pem")]).err().unwrap());
+    expect![[r#"
+        the settings are not valid:
+          cp.yaml: expected string scalar at line 3, column 15"#]]
+    .assert_eq(&load_from("store:\n  postgres:\n    password: [hunter2\n", &[]).err().unwrap());
 }
 
 #[test]

@@ -1,0 +1,239 @@
+//! The state machines, joined by hand.
+
+use prost::Message;
+use ursa_identity::SigningKey;
+use ursa_model::{Body, GlobalSecret, Secret, ZoneIngress, label, read::Decoder};
+use ursa_store::Commit;
+
+use super::*;
+use crate::{
+    catalog::Cataloguer,
+    export::Direction,
+    greeting::Greeting,
+    import,
+    receiver::Receiver,
+    sender::Sender,
+    wire::{DeltaRequest, DeltaResponse, KumaResource, NamedResource, Node},
+};
+
+/// One stream, from one snapshot to another.
+struct Pipe {
+    direction: Direction,
+    cataloguer: Cataloguer,
+    sender: Sender,
+    receiver: Receiver,
+}
+
+impl Pipe {
+    fn down(zone: &str) -> Self {
+        Self::new(zone, Direction::Down, |kinds| Greeting::node(zone, "", "", kinds))
+    }
+
+    fn up(zone: &str) -> Self {
+        Self::new(zone, Direction::Up(zone.into()), |kinds| Greeting::node(zone, "", "", kinds))
+    }
+
+    fn down_to_kuma() -> Self {
+        Self::new("east", Direction::Down, |_| Node::default())
+    }
+
+    fn new(zone: &str, direction: Direction, node: impl FnOnce(usize) -> Node) -> Self {
+        let receiver = Receiver::new(Decoder::new(registry()), &direction);
+        let mut sender = Sender::new(zone.into(), direction.clone(), registry());
+        receiver.subscriptions(node).into_iter().for_each(|request| sender.on_request(request));
+        Self { cataloguer: Cataloguer::new(direction.clone(), registry().kinds()), direction, sender, receiver }
+    }
+
+    fn responses(&mut self, from: &Snapshot) -> Vec<DeltaResponse> {
+        self.cataloguer.follow(from.clone());
+        self.sender.catch_up(&self.cataloguer.catalog)
+    }
+
+    /// Returns the reasons in the NACKs.
+    fn deliver(&mut self, responses: Vec<DeltaResponse>, to: &mut Snapshot) -> Vec<String> {
+        responses.into_iter().for_each(|response| self.receiver.on_response(response).unwrap());
+        let Some(batch) = self.receiver.take_batch() else { return Vec::new() };
+        let import = import::plan(&self.direction, &batch, to);
+        *to = to.preview(import.commit).unwrap();
+        batch.answers("", &import.refusals).into_iter().filter_map(|it| Some(it.error_detail?.message)).collect()
+    }
+
+    fn sync(&mut self, from: &Snapshot, to: &mut Snapshot) -> Vec<String> {
+        let responses = self.responses(from);
+        self.deliver(responses, to)
+    }
+}
+
+fn put(snapshot: &mut Snapshot, resource: Resource) {
+    *snapshot = snapshot.preview(Commit::new().put(resource)).unwrap();
+}
+
+#[test]
+fn an_ingress_is_relayed_to_the_other_zones_while_its_zone_is_enabled() {
+    let mut global = Snapshot::from_iter([zone("east", true), zone("west", true)]);
+    let mut liar = ingress("in").with_labels([(label::ZONE, "west")]);
+    liar.spec = liar.spec.edited(|it: &mut ZoneIngress| it.zone = "west".into());
+    let (mut east, mut west) = (Snapshot::from_iter([liar, timeout("local", "1s")]), Snapshot::default());
+    let (mut to_east, mut to_west) = (Pipe::down("east"), Pipe::down("west"));
+    assert!(Pipe::up("east").sync(&east, &mut global).is_empty());
+    to_east.sync(&global, &mut east);
+    assert!(to_west.sync(&global, &mut west).is_empty());
+
+    let relayed = west.typed::<ZoneIngress>("", &crate::hashed_name("", "in", "east", "")).unwrap();
+    let labels = [(label::DISPLAY_NAME, "in"), (label::ORIGIN, "global"), (label::ZONE, "east")].into();
+    assert_eq!((relayed.zone.as_str(), relayed.labels()), ("east", &labels));
+    assert_eq!((west.iter().count(), east.iter().count()), (1, 2));
+    assert_eq!(names(&global, "MeshTimeout"), ["local"]);
+
+    put(&mut global, zone("east", false));
+    to_west.sync(&global, &mut west);
+    assert_eq!(west.iter().count(), 0);
+    assert!(to_east.responses(&global).is_empty());
+}
+
+#[test]
+fn only_a_true_producer_policy_crosses_zones() {
+    let policy = |name, namespace| {
+        let target = json!({"kind": "MeshService", "name": "web", "namespace": namespace});
+        resource(
+            "MeshTimeout",
+            "default",
+            name,
+            json!({"to": [{"targetRef": target, "default": {"idleTimeout": "1s"}}]}),
+        )
+        .with_labels([(label::POLICY_ROLE, "producer"), (label::NAMESPACE, "shop")])
+    };
+    let (mut global, mut west) = (Snapshot::from_iter([zone("east", true)]), Snapshot::default());
+    Pipe::up("east").sync(&Snapshot::from_iter([policy("own", "shop"), policy("forged", "bank")]), &mut global);
+    Pipe::down("west").sync(&global, &mut west);
+    assert_eq!(names(&west, "MeshTimeout"), ["own"]);
+}
+
+#[test]
+fn globals_own_keys_stay_there() {
+    let pem = SigningKey::generate_pem().unwrap();
+    let private = ["admin-user-token", "envoy-admin-ca", "user-token-signing-key-1", "zone-token-signing-key-1"];
+    let secrets = private.map(|name| Resource::new("", name, GlobalSecret::new(&pem)));
+    let unsynced = timeout("here", "1s").with_labels([(label::KDS_SYNC, "disabled")]);
+    let others = [resource("Config", "", "private", json!({})), unsynced];
+    let mut east = Snapshot::default();
+    Pipe::down("east").sync(&secrets.into_iter().chain(others).collect(), &mut east);
+
+    let public = GlobalSecret::new(SigningKey::load(pem.as_bytes()).unwrap().public_pem());
+    let held: Vec<_> = east.iter().map(|it| (it.key.name.as_str(), it.spec.clone())).collect();
+    assert_eq!(held, [("zone-token-signing-public-key-1", Body::new(public))]);
+}
+
+#[test]
+fn a_bad_resource_holds_back_only_itself_and_its_last_good_copy_stays() {
+    let (mut global, mut east) = (Snapshot::from_iter([timeout("a", "1s")]), Snapshot::default());
+    let mut pipe = Pipe::down("east");
+    pipe.sync(&global, &mut east);
+    let good_copy = east.iter().next().cloned().unwrap();
+
+    put(&mut global, timeout("a", "-1s"));
+    put(&mut global, timeout("b", "1s"));
+    for pipe in [&mut pipe, &mut Pipe::down("east")] {
+        let refusals = pipe.sync(&global, &mut east);
+        assert!(matches!(&refusals[..], [only] if only.contains("idleTimeout")), "{refusals:?}");
+        assert_eq!((names(&east, "MeshTimeout").len(), east.get(&good_copy.key)), (2, Some(&good_copy)));
+    }
+    put(&mut global, timeout("a", "2s"));
+    assert!(pipe.sync(&global, &mut east).is_empty());
+    assert_ne!(east.get(&good_copy.key), Some(&good_copy));
+}
+
+#[test]
+fn an_unknown_field_is_dropped_unless_it_is_in_a_permission() {
+    let from = json!({"from": [{"targetRef": {"kind": "Mesh"}, "default": {"action": "Allow"}}]});
+    let global = Snapshot::from_iter([resource("MeshTrafficPermission", "default", "p", from), timeout("t", "1s")]);
+    let (mut pipe, mut east) = (Pipe::down("east"), Snapshot::default());
+    let mut responses = pipe.responses(&global);
+    for bytes in responses.iter_mut().flat_map(|response| &mut response.resources) {
+        let mut named = NamedResource::decode(bytes.clone()).unwrap();
+        let packed = &mut named.resource.as_mut().unwrap().value;
+        let mut inner = KumaResource::decode(packed.as_slice()).unwrap();
+        let json = &mut inner.spec.as_mut().unwrap().value;
+        *json = str::from_utf8(json).unwrap().replace(r#""default":{"#, r#""default":{"weekdays":true,"#).into();
+        *packed = inner.encode_to_vec();
+        *bytes = named.encode_to_vec().into();
+    }
+    let refusals = pipe.deliver(responses, &mut east);
+    assert!(matches!(&refusals[..], [only] if only.contains("spec.from[0].default.weekdays")), "{refusals:?}");
+    assert_eq!(east.iter().map(|it| it.key.kind.name).collect::<Vec<_>>(), ["MeshTimeout"]);
+}
+
+#[test]
+fn each_side_prunes_only_what_the_other_owns() {
+    let mut global = Snapshot::from_iter([zone("east", true), zone("west", true), timeout("global", "1s")]);
+    let mut east = Snapshot::from_iter([timeout("east", "1s")]);
+    Pipe::up("west").sync(&Snapshot::from_iter([timeout("west", "1s")]), &mut global);
+    Pipe::up("east").sync(&east, &mut global);
+    Pipe::down("east").sync(&global, &mut east);
+
+    Pipe::up("east").sync(&Snapshot::default(), &mut global);
+    Pipe::down("east").sync(&Snapshot::default(), &mut east);
+    assert_eq!(names(&global, "MeshTimeout"), ["global", "west"]);
+    assert_eq!(names(&east, "MeshTimeout"), ["east"]);
+}
+
+#[test]
+fn a_large_kind_is_split_for_ursa_and_applied_whole() {
+    let secret = |index: u8| Resource::new("default", format!("s{index}"), Secret::new([index; 400_000]));
+    let (global, mut east) = ((0..8).map(secret).collect(), Snapshot::default());
+    let of_secrets = |responses: &[DeltaResponse]| responses.iter().filter(|it| it.type_url == "Secret").count();
+    assert_eq!(of_secrets(&Pipe::down_to_kuma().responses(&global)), 1);
+
+    let mut pipe = Pipe::down("east");
+    let mut responses = pipe.responses(&global);
+    assert_eq!(of_secrets(&responses), 4);
+    let last = responses.split_off(responses.len() - 1);
+    pipe.deliver(responses, &mut east);
+    assert_eq!(east.revision(), 0);
+    pipe.deliver(last, &mut east);
+    assert_eq!((east.revision(), east.iter().count()), (1, 8));
+}
+
+#[test]
+fn kuma_gets_nothing_of_ursas_own_and_no_answer_for_a_kind_that_is_left_out() {
+    let mut pipe = Pipe::down_to_kuma();
+    pipe.sender.on_request(DeltaRequest { type_url: "TrafficRoute".into(), ..DeltaRequest::default() });
+    let broken_key = Resource::new("", "zone-token-signing-key-1", GlobalSecret::new("not a key"));
+    let global = Snapshot::from_iter([broken_key]).preview(Commit::new().put(timeout("t", "1s")).by("ada")).unwrap();
+    for response in pipe.responses(&global) {
+        assert!(!["TrafficRoute", "GlobalSecret"].contains(&response.type_url.as_str()));
+        assert!(!response.continued && !response.incomplete && response.commit_id.is_empty());
+    }
+
+    let copy = Resource::new("", "zone-token-signing-public-key-1", GlobalSecret::new("kept"));
+    let mut east = Snapshot::from_iter([copy.with_labels([(label::ORIGIN, "global")])]);
+    Pipe::down("east").sync(&global, &mut east);
+    assert_eq!(east.iter().count(), 2);
+}
+
+#[test]
+fn a_stream_sends_only_what_changed_and_ends_where_a_fresh_sync_would() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let (mut global, mut east, mut pipe) = (Snapshot::default(), Snapshot::default(), Pipe::down("east"));
+    pipe.sync(&global, &mut east);
+    for _ in 0..200 {
+        // Display names collide on purpose.
+        let policy = timeout(&random.u8(..8).to_string(), if random.bool() { "1s" } else { "2s" });
+        let policy = policy.with_labels([(label::DISPLAY_NAME, random.u8(..5).to_string())]);
+        match random.u8(..3) {
+            0 => global = global.preview(Commit::new().delete(policy.key)).unwrap(),
+            _ => put(&mut global, policy),
+        }
+        if random.bool() {
+            continue;
+        }
+        let (before, responses) = (east.clone(), pipe.responses(&global));
+        let sent: usize = responses.iter().map(|it| it.resources.len() + it.removed_resources.len()).sum();
+        pipe.deliver(responses, &mut east);
+        assert_eq!(sent, east.changes_since(&before).count());
+
+        let revision = east.revision();
+        Pipe::down("east").sync(&global, &mut east);
+        assert_eq!(east.revision(), revision);
+    }
+}
