@@ -1,22 +1,58 @@
-//! A harness for tests that run real processes.
+//! A harness for tests that run the binaries, with real Envoy and Postgres.
+//!
+//! Everything listens on loopback, and stops when it is dropped. A failing test prints the end of each log.
 
+mod app;
+mod control_plane;
 mod postgres;
+mod process;
+mod proxy;
 
+use std::{
+    net::{Ipv4Addr, TcpListener},
+    sync::atomic::{AtomicU32, Ordering},
+    time::Duration,
+};
+
+use anyhow::{Result, bail};
+pub use app::Protocol;
+pub use control_plane::ControlPlane;
 pub use postgres::PostgresServer;
+pub use process::{Process, binary};
+pub use proxy::{Proxy, Service, Variant, Workload};
+use tokio::time::{Instant, sleep};
 
-/// A loopback port that is free, and that no other test of this process is given.
+/// Only so that a broken test ends.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Tries until `attempt` succeeds, and otherwise fails as its last try did.
+pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match attempt().await {
+            Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(25)).await,
+            result => return result,
+        }
+    }
+}
+
+/// A port that is free, and that no other test of this process is given.
 ///
 /// It lies below the range that the kernel hands to outgoing connections, so it stays free while its user restarts.
-pub fn free_port() -> anyhow::Result<u16> {
-    use std::sync::atomic::{AtomicU32, Ordering};
+pub fn free_port() -> Result<u16> {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
-
     for _ in 0..1000 {
         let offset = std::process::id().wrapping_mul(997).wrapping_add(TAKEN.fetch_add(1, Ordering::Relaxed));
         let port = 12_000 + u16::try_from(offset % 20_000)?;
-        if std::net::TcpListener::bind(("127.0.0.1", port)).is_ok() {
+        if TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok() {
             return Ok(port);
         }
     }
-    anyhow::bail!("found no free port")
+    bail!("found no free port")
+}
+
+/// A loopback address that no other proxy of this process has.
+fn next_address() -> Ipv4Addr {
+    static TAKEN: AtomicU32 = AtomicU32::new(1);
+    Ipv4Addr::from_bits(Ipv4Addr::new(127, 7, 0, 0).to_bits() + TAKEN.fetch_add(1, Ordering::Relaxed))
 }

@@ -1,0 +1,95 @@
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitStatus, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tempfile::TempDir;
+
+use crate::eventually;
+
+const LOG_LINES_SHOWN: usize = 25;
+
+/// One of the project's binaries, from the build that this test belongs to.
+pub fn binary(name: &str) -> Result<PathBuf> {
+    let test = std::env::current_exe()?;
+    let path = test.ancestors().nth(2).context("the test is not in a target folder")?.join(name);
+    ensure!(path.exists(), "{name} is not built; run `make test`");
+    Ok(path)
+}
+
+/// A restartable child with a folder of its own, and an environment that holds only what it is given.
+pub struct Process {
+    pub name: String,
+    pub env: BTreeMap<String, String>,
+    program: PathBuf,
+    home: TempDir,
+    child: Option<Child>,
+}
+
+impl Process {
+    pub fn new(name: &str, program: &str) -> Result<Self> {
+        let (program, home) = (binary(program)?, TempDir::with_prefix("ursa-")?);
+        Ok(Self { name: name.to_owned(), env: BTreeMap::new(), program, home, child: None })
+    }
+
+    /// Its working and home directory.
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    pub fn set(&mut self, variable: &str, value: impl ToString) -> &mut Self {
+        self.env.insert(variable.to_owned(), value.to_string());
+        self
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.env_clear().env("HOME", self.home()).envs(&self.env).current_dir(self.home()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn start(&mut self, arguments: &[&str]) -> Result<()> {
+        self.kill();
+        let log = File::options().create(true).append(true).open(self.home().join("log"))?;
+        self.child =
+            Some(self.command().args(arguments).stdout(log.try_clone()?).stderr(log).process_group(0).spawn()?);
+        Ok(())
+    }
+
+    /// Ends it and its children at once.
+    pub fn kill(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+            let _ = child.wait();
+        }
+    }
+
+    /// Asks it to stop, and waits until it has.
+    pub async fn terminate(&mut self) -> Result<ExitStatus> {
+        let child = self.child.as_mut().context("it is not running")?;
+        kill_process(Pid::from_child(child), Signal::TERM)?;
+        let status = eventually(async || child.try_wait()?.context("it is still running")).await?;
+        self.child = None;
+        Ok(status)
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.home().join("log")).unwrap_or_default()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<&str> = log.lines().collect();
+            eprintln!("--- {}\n{}", self.name, lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n"));
+        }
+    }
+}
