@@ -1,4 +1,7 @@
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -16,6 +19,7 @@ const EDITS_KEPT: usize = 10_000;
 #[derive(Clone, Default)]
 pub struct Memory {
     edits: Arc<Mutex<VecDeque<Edit>>>,
+    commits: Arc<Mutex<HashSet<Uuid>>>,
 }
 
 #[async_trait]
@@ -36,7 +40,7 @@ impl Ledger for Memory {
     }
 
     async fn has_commit(&self, id: Uuid) -> Result<bool> {
-        Ok(self.edits.lock().iter().any(|edit| edit.authorship.id == id))
+        Ok(self.commits.lock().contains(&id))
     }
 }
 
@@ -46,6 +50,7 @@ impl Transaction for Memory {
         let mut edits = self.edits.lock();
         for entry in entries {
             let Some(authorship) = &entry.authorship else { continue };
+            self.commits.lock().insert(authorship.id);
             for change in &entry.changes {
                 edits.push_front(Edit { authorship: authorship.clone(), change: change.clone() });
             }

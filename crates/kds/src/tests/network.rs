@@ -171,6 +171,7 @@ async fn a_new_or_restored_global_wipes_nothing_until_it_is_accepted() {
         let (first, east) = (Global::with([cluster_id("one"), timeout("kept", "1s")]).await, store([]).await);
         let link = join(first.port, "east", &east, None);
         first_sync(&east).await.unwrap();
+        accept_global(&east).await.unwrap();
         drop(link);
 
         let later = Global::with([cluster_id(later_id), timeout("new", "1s")]).await;

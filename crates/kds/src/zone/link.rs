@@ -15,6 +15,8 @@ pub(super) struct Link {
     synced: bool,
     cluster_id: Option<String>,
     pub last_commit: Option<String>,
+    /// The last global that was met is a stranger, and waits to be accepted.
+    held_back: bool,
 }
 
 /// Why global's state cannot be taken as the truth.
@@ -45,7 +47,8 @@ impl Link {
             return Err(Stranger::OtherCluster { joined, offered: offered.unwrap_or_default() });
         }
         let last_commit = batch.commit_id.clone().or(link.last_commit);
-        Self { synced: link.synced || batch.synced, cluster_id: offered, last_commit }.write(snapshot, commit);
+        Self { synced: link.synced || batch.synced, cluster_id: offered, last_commit, held_back: false }
+            .write(snapshot, commit);
         Ok(())
     }
 
@@ -57,10 +60,19 @@ impl Link {
         }
     }
 
-    /// Returns when an operator has accepted whichever global is there.
-    pub async fn accepted(store: &Store) {
-        let forgotten = |now: &Snapshot| matches!(Self::read(now), Self { cluster_id: None, last_commit: None, .. });
-        let _ = store.watch().wait_for(forgotten).await;
+    /// Records that the sync is held back, and returns when an operator has accepted the stranger.
+    pub async fn hold_back(store: &Store) -> Result<(), Error> {
+        Self::edit(store, |link| Self { held_back: true, ..link }).await?;
+        store.watch().wait_for(|now| !Self::read(now).held_back).await.map(drop).map_err(|_| Error::Closed)
+    }
+
+    async fn edit(store: &Store, change: impl Fn(Self) -> Self) -> Result<(), Error> {
+        let plan = |snapshot: &Snapshot| {
+            let mut commit = Commit::new();
+            change(Self::read(snapshot)).write(snapshot, &mut commit);
+            Ok(commit)
+        };
+        store.update(plan).await.map(drop)
     }
 }
 
@@ -69,12 +81,8 @@ pub async fn first_sync(store: &Store) -> Result<(), Error> {
     store.watch().wait_for(|now| Link::read(now).synced).await.map(drop).map_err(|_| Error::Closed)
 }
 
-/// Makes the zone trust whichever global it finds next. What that global lacks will be deleted from the zone.
+/// Lets a sync that is held back go on, which deletes from the zone whatever global lacks. At any other time it
+/// does nothing, so that it cannot leave the zone open to a later stranger.
 pub async fn accept_global(store: &Store) -> Result<(), Error> {
-    let forget = |snapshot: &Snapshot| {
-        let mut commit = Commit::new();
-        Link { synced: Link::read(snapshot).synced, ..Link::default() }.write(snapshot, &mut commit);
-        Ok(commit)
-    };
-    store.update(forget).await.map(drop)
+    Link::edit(store, |link| if link.held_back { Link { synced: link.synced, ..Link::default() } } else { link }).await
 }

@@ -128,7 +128,7 @@ impl Session<'_> {
             Err(Stop::Failed(status)) => Err(status),
             Err(Stop::Stranger(stranger)) => tokio::select! {
                 never = raise_alarm(&stranger, &answers) => match never {},
-                () = Link::accepted(store) => Err(Status::aborted("global has been accepted")),
+                held = Link::hold_back(store) => Err(held.map_or_else(store_failed, |()| Status::aborted("global was accepted"))),
                 drained = responses.try_for_each(|_| async { Ok(()) }) => Err(drained.err().unwrap_or_else(ended)),
             },
         }
