@@ -60,10 +60,13 @@ impl Link {
         }
     }
 
-    /// Records that the sync is held back, and returns when an operator has accepted the stranger.
     pub async fn hold_back(store: &Store) -> Result<(), Error> {
-        Self::edit(store, |link| Self { held_back: true, ..link }).await?;
-        store.watch().wait_for(|now| !Self::read(now).held_back).await.map(drop).map_err(|_| Error::Closed)
+        Self::edit(store, |link| Self { held_back: true, ..link }).await
+    }
+
+    /// Returns when an operator has accepted the stranger, or the store has closed.
+    pub async fn released(store: &Store) {
+        let _ = store.watch().wait_for(|now| !Self::read(now).held_back).await;
     }
 
     async fn edit(store: &Store, change: impl Fn(Self) -> Self) -> Result<(), Error> {

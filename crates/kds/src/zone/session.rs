@@ -124,13 +124,15 @@ impl Session<'_> {
             Link::advance(batch, snapshot, commit)?;
             if lost_commit { Err(Stranger::LostCommit) } else { Ok(()) }
         };
-        match inbox.receive(&mut responses, guard).await {
-            Err(Stop::Failed(status)) => Err(status),
-            Err(Stop::Stranger(stranger)) => tokio::select! {
-                never = raise_alarm(&stranger, &answers) => match never {},
-                held = Link::hold_back(store) => Err(held.map_or_else(store_failed, |()| Status::aborted("global was accepted"))),
-                drained = responses.try_for_each(|_| async { Ok(()) }) => Err(drained.err().unwrap_or_else(ended)),
-            },
+        let stranger = match inbox.receive(&mut responses, guard).await {
+            Err(Stop::Failed(status)) => return Err(status),
+            Err(Stop::Stranger(stranger)) => stranger,
+        };
+        Link::hold_back(store).await.map_err(store_failed)?;
+        tokio::select! {
+            never = raise_alarm(&stranger, &answers) => match never {},
+            () = Link::released(store) => Err(Status::aborted("global has been accepted")),
+            drained = responses.try_for_each(|_| async { Ok(()) }) => Err(drained.err().unwrap_or_else(ended)),
         }
     }
 
