@@ -1,1 +1,56 @@
-//! The REST API.
+//! The REST API. It is generic over kind descriptors, reads the store's snapshot, and does all else through [`ports`].
+
+mod auth;
+mod call;
+mod catalogue;
+mod insights;
+mod inspect;
+mod list;
+mod overview;
+pub mod ports;
+mod problem;
+mod read;
+mod routes;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod write;
+
+use std::sync::Arc;
+
+pub use auth::{ADMIN_GROUP, Anonymous, User};
+use axum::Router;
+pub use problem::Problem;
+use ursa_model::{Str, read::Decoder};
+use ursa_store::Store;
+
+/// The header that carries the store's revision after a write.
+pub const REVISION_HEADER: &str = "ursa-revision";
+
+pub struct Settings {
+    pub read_only: bool,
+    pub anonymous: Anonymous,
+    pub loopback_is_admin: bool,
+    /// `None` on global.
+    pub zone: Option<Str>,
+    pub hostname: String,
+    /// The control plane's settings, without secrets, as `GET /config` shows them.
+    pub shown: serde_json::Value,
+}
+
+/// All that the routes need.
+pub struct Api {
+    pub store: Store,
+    pub decoder: Decoder,
+    pub settings: Settings,
+    pub admission: Box<dyn ports::Admission>,
+    pub tokens: Box<dyn ports::Tokens>,
+    pub proxies: Box<dyn ports::Proxies>,
+    /// Only a federated zone has one.
+    pub federation: Option<Box<dyn ports::Federation>>,
+}
+
+/// `scheme` is that of the listener, for links to further pages. The server must supply `ConnectInfo<SocketAddr>`.
+pub fn router(api: Arc<Api>, scheme: &'static str) -> Router {
+    Router::new().fallback(move |request| routes::serve(api.clone(), scheme, request))
+}

@@ -104,3 +104,49 @@ impl Resource {
         }
     }
 }
+
+/// A resource as a Kubernetes object.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    api_version: &'static str,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mesh: Option<Str>,
+    metadata: Metadata,
+    #[serde(flatten)]
+    content: serde_json::Value,
+}
+
+#[derive(Serialize)]
+struct Metadata {
+    name: Str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<Str>,
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    labels: Labels,
+}
+
+impl Manifest {
+    /// `namespace` is for a resource that did not come from one.
+    pub fn of(resource: &Resource, namespace: &str) -> serde_json::Result<Self> {
+        let (kind, mesh, spec) = (resource.key.kind, &resource.key.mesh, resource.spec.to_value()?);
+        let namespace = resource.labels.get(crate::label::NAMESPACE).map_or(namespace, Str::as_str);
+        let name = resource.key.name.strip_suffix(&format!(".{namespace}")).unwrap_or(&resource.key.name);
+        let cluster_wide = ["Mesh", "MeshInsight", "ServiceInsight", "Zone", "ZoneInsight"].contains(&kind.name);
+        let labels = if mesh.is_empty() {
+            resource.labels.clone()
+        } else {
+            resource.labels.with(crate::label::MESH, mesh.clone())
+        };
+        let metadata = Metadata { name: name.into(), namespace: (!cluster_wide).then(|| namespace.into()), labels };
+        if kind.is::<crate::Secret>() || kind.is::<crate::GlobalSecret>() {
+            let r#type = if mesh.is_empty() { "system.kuma.io/global-secret" } else { "system.kuma.io/secret" };
+            let content = serde_json::json!({"type": r#type, "data": {"value": spec["data"]}});
+            return Ok(Self { api_version: "v1", kind: "Secret", mesh: None, metadata, content });
+        }
+        let mesh = (kind.encoding == Encoding::Protobuf && !mesh.is_empty()).then(|| mesh.clone());
+        let content = serde_json::json!({"spec": spec});
+        Ok(Self { api_version: "kuma.io/v1alpha1", kind: kind.name, mesh, metadata, content })
+    }
+}

@@ -1,6 +1,8 @@
 //! Starts the parts in order, joins them, and stops them.
 
+mod api;
 mod certificate;
+mod inspection;
 mod kds;
 mod store;
 mod tasks;
@@ -9,6 +11,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use axum::{Router, http::StatusCode, routing::get};
+use inspection::Inspection;
 pub use store::migrate;
 use tasks::Tasks;
 use tokio::{
@@ -101,8 +104,9 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     start_controllers(&core);
 
     if settings.is_global() {
-        kds::serve(&core)?;
+        api::serve(&core, Inspection::Global(kds::serve(&core)?))?;
     } else {
+        api::serve(&core, Inspection::Zone(core.envoy_admin.clone()))?;
         kds::dial(&core)?;
         if settings.is_federated_zone() {
             readiness.send_replace(Some("waiting for the first sync from global"));

@@ -1,0 +1,110 @@
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    body::{Body, Bytes},
+    http::{StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use serde::Serialize;
+use ursa_model::{Key, Kind, Mesh, Resource, Scope};
+use ursa_store::Snapshot;
+
+use crate::{
+    Api, Problem,
+    auth::{Access, Caller},
+};
+
+pub(crate) type Answer = Result<Response, Problem>;
+
+/// One request, once it is known who makes it.
+pub(crate) struct Call {
+    pub api: Arc<Api>,
+    pub caller: Caller,
+    /// Holds every write that any replica had acknowledged when the request came.
+    pub snapshot: Snapshot,
+    pub request: Parts,
+    pub scheme: &'static str,
+    pub query: Vec<(String, String)>,
+}
+
+impl Call {
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.query.iter().rfind(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())
+    }
+
+    /// A parameter that is true when it is given with no value.
+    pub fn flag(&self, name: &str) -> Result<Option<bool>, Problem> {
+        let Some((_, value)) = self.query.iter().rfind(|(key, _)| key == name) else { return Ok(None) };
+        match value.to_ascii_lowercase().as_str() {
+            "" | "true" | "1" => Ok(Some(true)),
+            "false" | "0" => Ok(Some(false)),
+            _ => Err(Problem::field(name, "must be true or false")),
+        }
+    }
+
+    /// Checks that the caller may see or change resources of `kind`.
+    pub fn authorize(&self, kind: Kind, access: Access) -> Result<(), Problem> {
+        self.caller.require(if kind.admin_only { Access::Admin } else { access })
+    }
+
+    pub fn require_mesh(&self, mesh: &str) -> Result<(), Problem> {
+        self.find(&Key::global::<Mesh>(mesh)).map(drop)
+    }
+
+    pub fn find(&self, key: &Key) -> Result<&Arc<Resource>, Problem> {
+        self.authorize(key.kind, Access::Read)?;
+        if key.kind.scope == Scope::Mesh {
+            self.require_mesh(&key.mesh)?;
+        }
+        self.snapshot.get(key).ok_or_else(|| {
+            if self.snapshot.is_unreadable(key) {
+                ursa_store::Error::Unreadable(key.clone()).into()
+            } else {
+                Problem::missing(key)
+            }
+        })
+    }
+
+    /// The resource as this caller may see it.
+    pub fn visible(&self, resource: &Resource) -> Resource {
+        let mut resource = resource.clone();
+        if self.caller.access < Access::Admin {
+            resource.spec = (resource.key.kind.codec.redact)(resource.spec);
+        }
+        resource
+    }
+
+    /// Reads the body, unless it is longer than `limit`.
+    pub async fn read(&self, body: Body, limit: usize, too_big: String) -> Result<Bytes, Problem> {
+        let too_big = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, &too_big);
+        let announced =
+            self.request.headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
+        match announced {
+            Some(length) if limit < length => Err(too_big()),
+            Some(_) => {
+                axum::body::to_bytes(body, limit).await.map_err(|_| Problem::bad_request("the body was cut short"))
+            }
+            None => axum::body::to_bytes(body, limit).await.map_err(|_| too_big()),
+        }
+    }
+
+    /// Reads a body that must be one JSON object.
+    pub async fn read_object(&self, body: Body) -> Result<ursa_model::Object, Problem> {
+        let (decoder, limits) = (&self.api.decoder, self.api.decoder.limits());
+        let bytes = self.read(body, limits.resource_bytes, limits.resource_too_big()).await?;
+        match decoder.parse_json(&bytes).map_err(Problem::invalid)? {
+            serde_json::Value::Object(fields) => Ok(fields),
+            _ => Err(Problem::bad_request("the body must be a JSON object")),
+        }
+    }
+}
+
+pub(crate) fn json(body: impl Serialize) -> Answer {
+    Ok(Json(body).into_response())
+}
+
+/// Answers with text that is JSON already.
+pub(crate) fn raw_json(body: impl IntoResponse) -> Answer {
+    Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response())
+}

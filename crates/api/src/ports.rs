@@ -1,0 +1,105 @@
+//! What the API needs from the rest of the control plane.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use ursa_model::{FieldError, Key, Kind, Resource, Str};
+use ursa_store::{Expect, Outcome, Snapshot};
+
+use crate::{Problem, User};
+
+#[async_trait]
+pub trait Admission: Send + Sync {
+    /// Why this control plane takes no writes of `kind`, if it does not.
+    fn read_only_reason(&self, kind: Kind) -> Option<String>;
+
+    /// Writes all the resources or none.
+    async fn apply(
+        &self,
+        writes: Vec<(Resource, Option<Expect>)>,
+        author: Str,
+        dry_run: bool,
+    ) -> Result<Applied, Refusal>;
+
+    /// Returns the revision.
+    async fn delete(&self, key: &Key, expect: Option<Expect>, author: Str) -> Result<u64, Refusal>;
+}
+
+pub struct Applied {
+    pub revision: u64,
+    /// Each resource's outcome and warnings.
+    pub results: Vec<(Outcome, Vec<FieldError>)>,
+}
+
+pub enum Refusal {
+    /// Each fault, with the position of its resource.
+    Invalid(Vec<(usize, FieldError)>),
+    Other(Problem),
+}
+
+pub trait Tokens: Send + Sync {
+    fn issue(&self, subject: TokenSubject, valid_for: Duration) -> Result<String, Problem>;
+
+    /// The user that a token stands for, or why it is no good.
+    fn authenticate(&self, token: &str) -> Result<User, String>;
+}
+
+/// Whom a token is for. Fields that are empty do not bind it.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+pub enum TokenSubject {
+    Dataplane {
+        #[serde(default)]
+        mesh: String,
+        #[serde(default)]
+        name: String,
+        #[serde(default)]
+        tags: BTreeMap<String, Vec<String>>,
+        #[serde(default)]
+        r#type: String,
+        #[serde(default)]
+        workload: String,
+    },
+    Zone {
+        #[serde(default)]
+        zone: String,
+        #[serde(default)]
+        scope: Vec<String>,
+    },
+    User {
+        #[serde(default)]
+        name: String,
+        #[serde(default)]
+        groups: Vec<String>,
+    },
+}
+
+/// Questions about proxies.
+#[async_trait]
+pub trait Proxies: Send + Sync {
+    /// Asks the proxy's Envoy.
+    async fn envoy_admin(&self, proxy: &Resource, query: AdminQuery) -> Result<Vec<u8>, Problem>;
+
+    /// The Envoy resources that the proxy is served, by type URL and name. Shadow policies count if `shadow`.
+    async fn config(&self, proxy: &Key, shadow: bool) -> Result<serde_json::Value, Problem>;
+
+    /// The policies that select a Dataplane, by kind and then from the lowest precedence.
+    fn policies(&self, snapshot: &Snapshot, dataplane: &Arc<Resource>) -> Vec<Arc<Resource>>;
+
+    /// The Dataplanes that a policy selects.
+    fn selected(&self, snapshot: &Snapshot, policy: &Arc<Resource>) -> Vec<Arc<Resource>>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AdminQuery {
+    ConfigDump { include_eds: bool },
+    Stats { json: bool, used_only: bool },
+    Clusters { json: bool },
+}
+
+#[async_trait]
+pub trait Federation: Send + Sync {
+    /// Makes the zone trust the global that it finds next, so that a sync which was held back goes on.
+    async fn accept_global(&self) -> Result<(), Problem>;
+}

@@ -1,0 +1,107 @@
+//! Paths are matched by hand, since their segments name kinds that are known only from the registry.
+
+use std::{borrow::Cow, sync::Arc};
+
+use axum::{
+    body::Body,
+    extract::Request,
+    http::Method,
+    response::{IntoResponse, Response},
+};
+use percent_encoding::percent_decode_str;
+use ursa_model::{Key, Kind, Scope, ServiceInsight, read::replacement_for, syntax};
+
+use crate::{
+    Api, Problem,
+    auth::{Access, Caller},
+    call::{Answer, Call, json},
+    catalogue, insights, inspect, overview, read, tokens, write,
+};
+
+pub(crate) async fn serve(api: Arc<Api>, scheme: &'static str, request: Request) -> Response {
+    route(api, scheme, request).await.unwrap_or_else(IntoResponse::into_response)
+}
+
+async fn route(api: Arc<Api>, scheme: &'static str, request: Request) -> Answer {
+    let (request, body) = request.into_parts();
+    let path = request.uri.path().to_owned();
+    let segments: Vec<Cow<'_, str>> = path
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .map(|each| percent_decode_str(each).decode_utf8_lossy())
+        .collect();
+    let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
+    let method = if request.method == Method::HEAD { Method::GET } else { request.method.clone() };
+    if segments.is_empty() && method == Method::GET {
+        return catalogue::index(&api);
+    }
+
+    let caller = Caller::of(&api, &request)?;
+    if segments == ["who-am-i"] && method == Method::GET {
+        return json(&caller.user);
+    }
+    caller.require(if method == Method::GET { Access::Read } else { Access::Write })?;
+    let query = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+    let call = Call { snapshot: api.store.fresh().await?, api, caller, request, scheme, query };
+    match (&method, segments.as_slice()) {
+        (&Method::GET, ["config"]) => json(&call.api.settings.shown),
+        (&Method::GET, ["_resources"]) => catalogue::resources(&call),
+        (&Method::GET, ["policies"]) => catalogue::policies(&call),
+        (&Method::GET, ["global-insight"]) => insights::global(&call),
+        (&Method::GET, ["global-insights"]) => insights::global_counts(&call),
+        (&Method::GET, ["_kri", kri]) => read::by_kri(&call, kri),
+        (&Method::POST, ["tokens", kind]) => tokens::issue(&call, kind, body).await,
+        (&Method::POST, ["_apply"]) => write::apply(&call, body).await,
+        (&Method::POST, ["_accept-global"]) => write::accept_global(&call).await,
+        (_, ["tokens", _] | ["_apply" | "_accept-global"]) => Err(Problem::not_allowed("this path takes POST")),
+        (_, ["meshes", mesh, plural, rest @ ..]) => resources(&call, &method, Some(mesh), plural, rest, body).await,
+        (_, [plural, rest @ ..]) => resources(&call, &method, None, plural, rest, body).await,
+        (_, []) => Err(Problem::not_allowed("this path takes GET")),
+    }
+}
+
+/// Everything under a kind's plural.
+async fn resources(
+    call: &Call,
+    method: &Method,
+    mesh: Option<&str>,
+    plural: &str,
+    rest: &[&str],
+    body: Body,
+) -> Answer {
+    // The older paths of overviews.
+    let older = plural.strip_suffix("+insights").or((plural == "zoneegressoverviews").then_some("zoneegresses"));
+    let rest = [rest, older.map(|_| "_overview").as_slice()].concat();
+    let kind = kind(call, older.unwrap_or(plural))?;
+    let whole_kind = matches!(rest.as_slice(), [] | ["_overview"]);
+    match (kind.scope, mesh) {
+        (Scope::Global, Some(_)) => return Err(Problem::not_found(format!("a {kind} is in no mesh; use /{plural}"))),
+        (Scope::Mesh, None) if !whole_kind => {
+            return Err(Problem::not_found(format!("a {kind} is in a mesh; use /meshes/MESH/{plural}")));
+        }
+        _ => {}
+    }
+    let key = |name: &str| Key::new(kind, mesh.unwrap_or_default(), name);
+    match (method, rest.as_slice()) {
+        (&Method::GET, []) if kind.is::<ServiceInsight>() => insights::services(call, mesh),
+        (&Method::GET, [name]) if kind.is::<ServiceInsight>() => insights::service(call, &key(name)),
+        (&Method::GET, []) => read::all(call, kind, mesh),
+        (&Method::GET, ["_overview"]) => overview::all(call, kind, mesh),
+        (&Method::GET, [name]) => read::one(call, call.find(&key(name))?),
+        (&Method::GET, [name, "_overview"]) => overview::one(call, &key(name)),
+        (&Method::GET, [name, question @ ..]) => inspect::answer(call, &key(name), question).await,
+        (&Method::PUT, [name]) => write::put(call, key(name), body).await,
+        (&Method::DELETE, [name]) => write::delete(call, key(name)).await,
+        _ => Err(Problem::not_allowed(format!("this path does not take {method}"))),
+    }
+}
+
+fn kind(call: &Call, plural: &str) -> Result<Kind, Problem> {
+    let registry = call.api.store.registry();
+    registry.by_path(plural).ok_or_else(|| {
+        let meant = syntax::nearest(plural, registry.kinds().filter(|kind| !kind.internal).map(|kind| kind.plural));
+        let hint = meant.map(|meant| format!("did you mean {meant}?"));
+        let hint = replacement_for(plural).or(hint).unwrap_or("GET /_resources lists the types".into());
+        Problem::not_found(format!("there is nothing at {plural:?}: {hint}"))
+    })
+}

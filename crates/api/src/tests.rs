@@ -1,0 +1,171 @@
+use std::{net::SocketAddr, time::Duration};
+
+use async_trait::async_trait;
+use axum::{body::Body, extract::ConnectInfo, http::Request};
+use serde_json::{Value, json};
+use tower::ServiceExt;
+use ursa_model::{Key, Kind, Registry, Resource, core_kinds, read::Limits};
+use ursa_store::{Commit, Expect, Snapshot};
+
+use super::{ports::*, *};
+
+/// Writes what it is given, and takes a token for the name of its user's group.
+struct Plain(Store);
+
+#[async_trait]
+impl Admission for Plain {
+    fn read_only_reason(&self, kind: Kind) -> Option<String> {
+        kind.read_only.then(|| "an insight".into())
+    }
+
+    async fn apply(&self, writes: Vec<(Resource, Option<Expect>)>, _: Str, _: bool) -> Result<Applied, Refusal> {
+        let mut commit = Commit::new();
+        for (resource, expect) in &writes {
+            expect.map(|expect| commit.require(resource.key.clone(), expect));
+            commit.put(resource.clone());
+        }
+        let committed = self.0.commit(commit).await.map_err(|error| Refusal::Other(error.into()))?;
+        let results = writes.iter().map(|(resource, _)| (committed.outcome(&resource.key), Vec::new())).collect();
+        Ok(Applied { revision: committed.revision, results })
+    }
+
+    async fn delete(&self, key: &Key, _: Option<Expect>, _: Str) -> Result<u64, Refusal> {
+        Ok(self.0.delete(key.clone()).await.unwrap().revision)
+    }
+}
+
+impl Tokens for Plain {
+    fn issue(&self, subject: TokenSubject, _: Duration) -> Result<String, Problem> {
+        Ok(format!("{subject:?}"))
+    }
+
+    fn authenticate(&self, token: &str) -> Result<User, String> {
+        (token != "bad").then(|| User { name: "ann".into(), groups: vec![token.into()] }).ok_or("no good".into())
+    }
+}
+
+#[async_trait]
+impl Proxies for Plain {
+    async fn envoy_admin(&self, _: &Resource, _: AdminQuery) -> Result<Vec<u8>, Problem> {
+        Err(Problem::unavailable("no proxy runs here"))
+    }
+
+    async fn config(&self, _: &Key, _: bool) -> Result<Value, Problem> {
+        Ok(json!({"tls": [{"privateKey": {"inlineString": "hunter2"}}]}))
+    }
+
+    fn policies(&self, _: &Snapshot, _: &Arc<Resource>) -> Vec<Arc<Resource>> {
+        Vec::new()
+    }
+
+    fn selected(&self, _: &Snapshot, _: &Arc<Resource>) -> Vec<Arc<Resource>> {
+        Vec::new()
+    }
+}
+
+struct Server(Router);
+
+const LOCAL: &str = "127.0.0.1:9";
+const REMOTE: &str = "192.0.2.1:9";
+
+impl Server {
+    async fn start(anonymous: Anonymous) -> Self {
+        let registry = Registry::new(core_kinds());
+        let store = Store::memory(registry.clone()).await.unwrap();
+        let (zone, hostname) = (Some("east".into()), "host".into());
+        let api = Api {
+            decoder: Decoder::new(registry).with_limits(Limits { resource_bytes: 1000, ..Limits::default() }),
+            settings: Settings {
+                read_only: false,
+                anonymous,
+                loopback_is_admin: true,
+                zone,
+                hostname,
+                shown: json!({}),
+            },
+            admission: Box::new(Plain(store.clone())),
+            tokens: Box::new(Plain(store.clone())),
+            proxies: Box::new(Plain(store.clone())),
+            federation: None,
+            store,
+        };
+        Self(router(Arc::new(api), "http"))
+    }
+
+    /// Returns the status, and the headers followed by the body.
+    async fn ask(&self, peer: &str, line: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
+        let (method, path) = line.split_once(' ').unwrap();
+        let peer = ConnectInfo(peer.parse::<SocketAddr>().unwrap());
+        let mut request = Request::builder().method(method).uri(path).extension(peer);
+        for (name, value) in headers.iter().chain(&[("host", "localhost:5681")]) {
+            request = request.header(*name, *value);
+        }
+        let response = self.0.clone().oneshot(request.body(Body::from(body.to_owned())).unwrap()).await.unwrap();
+        let (head, body) = response.into_parts();
+        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+        (head.status.as_u16(), format!("{:?}{}", head.headers, String::from_utf8_lossy(&body)))
+    }
+}
+
+const MESH: &str = r#"{"type": "Mesh", "name": "m"}"#;
+
+#[tokio::test]
+async fn access_follows_the_setting_the_token_and_the_way_in() {
+    for (anonymous, expected) in
+        [(Anonymous::None, [401, 401, 401]), (Anonymous::Read, [200, 401, 401]), (Anonymous::Write, [200, 201, 401])]
+    {
+        let server = Server::start(anonymous).await;
+        let statuses = async |peer, headers: &[(&str, &str)]| {
+            let ask = async |line| server.ask(peer, line, headers, MESH).await.0;
+            [ask("GET /meshes").await, ask("PUT /meshes/m").await, ask("GET /secrets").await]
+        };
+        assert_eq!(statuses(REMOTE, &[]).await, expected);
+        assert_eq!(server.ask(REMOTE, "GET /", &[], "").await.0, 200);
+        assert_eq!(statuses(LOCAL, &[]).await[2], 200);
+        for relayed in
+            [("x-forwarded-for", "::1"), ("host", "a.test"), ("origin", "null"), ("sec-fetch-site", "same-site")]
+        {
+            assert_eq!(statuses(LOCAL, &[relayed]).await[2], 401);
+        }
+        assert_eq!(statuses(REMOTE, &[("authorization", "Bearer red")]).await, [200, 200, 403]);
+        assert_eq!(statuses(REMOTE, &[("authorization", "Bearer mesh-system:admin")]).await, [200; 3]);
+        assert_eq!(statuses(LOCAL, &[("authorization", "Bearer bad")]).await, [401; 3]);
+    }
+}
+
+#[tokio::test]
+async fn only_an_admin_sees_inline_keys_or_applies_secrets() {
+    let server = Server::start(Anonymous::Write).await;
+    let documents = "
+- {type: ZoneEgress, name: out, networking: {port: 1}}
+- type: Mesh
+  name: m
+  mtls: {backends: [{name: ca, type: provided, conf: {cert: {secret: a}, key: {inlineString: hunter2}}}]}
+";
+    assert_eq!(server.ask(REMOTE, "POST /_apply", &[], documents).await.0, 200);
+    for path in
+        ["/meshes", "/meshes/m", "/meshes/m?format=kubernetes", "/_kri/kri_m____m_", "/zoneegresses/out/_config"]
+    {
+        let shows_key = async |peer| server.ask(peer, &format!("GET {path}"), &[], "").await.1.contains("hunter2");
+        assert_eq!((shows_key(LOCAL).await, shows_key(REMOTE).await), (true, false), "{path}");
+    }
+    assert_eq!(server.ask(REMOTE, "POST /_apply", &[], "{type: GlobalSecret, name: a, data: YQ==}").await.0, 401);
+}
+
+#[tokio::test]
+async fn writes_carry_revisions_conditions_and_limits() {
+    let server = Server::start(Anonymous::Read).await;
+    assert!(server.ask(LOCAL, "PUT /meshes/m", &[], MESH).await.1.contains(r#""ursa-revision": "1""#));
+    assert!(server.ask(LOCAL, "GET /meshes/m", &[], "").await.1.contains(r#""etag": "\"1\"""#));
+    assert_eq!(server.ask(LOCAL, "PUT /meshes/m", &[("if-match", "\"1\"")], MESH).await.0, 200);
+    assert_ne!(server.ask(LOCAL, "PUT /meshes/m", &[("if-match", "\"7\"")], MESH).await.0, 200);
+    assert_eq!(server.ask(LOCAL, "POST /_apply?dryrun=true", &[], MESH).await.0, 400);
+
+    let (status, text) = server.ask(LOCAL, "PUT /meshes/m", &[], &" ".repeat(1001)).await;
+    assert!(status == 413 && text.contains(Limits::RESOURCE_BYTES));
+    let (status, text) =
+        server.ask(LOCAL, "POST /_apply", &[], "type: Mesh\nname: a\n---\ntype: Mesh\nname: b\nmlts: {}").await;
+    assert!(status == 400 && text.contains(r#""line":6"#), "{text}");
+    assert_eq!(server.ask(LOCAL, "GET /meshes/a", &[], "").await.0, 404);
+    assert!(server.ask(LOCAL, "GET /meshes/m/traffic-routes", &[], "").await.1.contains("use MeshHTTPRoute"));
+}

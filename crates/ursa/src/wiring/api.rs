@@ -1,0 +1,129 @@
+//! Serves the REST API, and gives it what it needs from the other parts.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use async_trait::async_trait;
+use axum::http::StatusCode;
+use ursa_api::{
+    Api, Problem, User,
+    ports::{self, Refusal, TokenSubject},
+};
+use ursa_control::{
+    admission::{self, Admission},
+    tokens::{self, DataplaneClaims, Tokens, UserClaims, ZoneClaims},
+};
+use ursa_model::{
+    Key, Kind, Resource, Str,
+    read::{Decoder, Limits},
+};
+use ursa_store::{Expect, Store};
+
+use super::{Core, certificate, inspection::Inspection};
+use crate::settings::Anonymous;
+
+pub fn serve(core: &Core, inspection: Inspection) -> Result<()> {
+    let settings = &core.settings;
+    let limits = Limits {
+        resource_bytes: settings.limit_resource_bytes,
+        apply_bytes: settings.limit_apply_bytes,
+        apply_documents: settings.limit_apply_documents,
+        nesting_depth: settings.limit_nesting_depth,
+    };
+    let api = Arc::new(Api {
+        store: core.store.clone(),
+        decoder: Decoder::new(core.store.registry().clone()).with_limits(limits),
+        settings: ursa_api::Settings {
+            read_only: settings.read_only,
+            anonymous: match settings.anonymous {
+                Anonymous::None => ursa_api::Anonymous::None,
+                Anonymous::Read => ursa_api::Anonymous::Read,
+                Anonymous::Write => ursa_api::Anonymous::Write,
+            },
+            loopback_is_admin: settings.localhost_is_admin,
+            zone: core.admission.role().zone().cloned(),
+            hostname: super::hostname(),
+            shown: settings.shown.clone(),
+        },
+        admission: Box::new(Writes(core.admission.clone())),
+        tokens: Box::new(Issuer(core.tokens.clone())),
+        proxies: Box::new(inspection),
+        federation: settings.is_federated_zone().then(|| Box::new(Federation(core.store.clone())) as _),
+    });
+    if settings.http_enabled {
+        let router = ursa_api::router(api.clone(), "http");
+        core.tasks.serve("the REST API", &settings.http_interface, settings.http_port, None, router)?;
+    }
+    if settings.https_enabled {
+        let identity = certificate::for_port(settings, &settings.https_cert_file, &settings.https_key_file)?;
+        let router = ursa_api::router(api, "https");
+        core.tasks.serve("the REST API", &settings.https_interface, settings.https_port, Some(&identity), router)?;
+    }
+    Ok(())
+}
+
+struct Writes(Admission);
+
+#[async_trait]
+impl ports::Admission for Writes {
+    fn read_only_reason(&self, kind: Kind) -> Option<String> {
+        self.0.read_only_reason(kind)
+    }
+
+    async fn apply(
+        &self,
+        resources: Vec<(Resource, Option<Expect>)>,
+        author: Str,
+        dry_run: bool,
+    ) -> Result<ports::Applied, Refusal> {
+        let applied =
+            self.0.apply(admission::Request { resources, author: Some(author), dry_run }).await.map_err(refusal)?;
+        Ok(ports::Applied { revision: applied.revision, results: applied.results })
+    }
+
+    async fn delete(&self, key: &Key, expect: Option<Expect>, author: Str) -> Result<u64, Refusal> {
+        Ok(self.0.delete(key, expect, Some(author)).await.map_err(refusal)?.revision)
+    }
+}
+
+fn refusal(error: admission::Error) -> Refusal {
+    Refusal::Other(match error {
+        admission::Error::Invalid(errors) => return Refusal::Invalid(errors),
+        admission::Error::NotFound(key) => Problem::missing(&key),
+        admission::Error::Stale(_) => Problem::new(StatusCode::PRECONDITION_FAILED, error),
+        admission::Error::Keys(_) => Problem::internal(error),
+        admission::Error::Store(error) => error.into(),
+    })
+}
+
+struct Issuer(Tokens);
+
+impl ports::Tokens for Issuer {
+    fn issue(&self, subject: TokenSubject, valid_for: Duration) -> Result<String, Problem> {
+        let token = match subject {
+            TokenSubject::Dataplane { mesh, name, tags, r#type, workload } => {
+                self.0.issue_dataplane(&DataplaneClaims { name, mesh, tags, r#type, workload }, valid_for)
+            }
+            TokenSubject::Zone { zone, scope } => self.0.issue_zone(&ZoneClaims { zone, scope }, valid_for),
+            TokenSubject::User { name, groups } => self.0.issue_user(&UserClaims { name, groups }, valid_for),
+        };
+        token.map_err(|error| match error {
+            tokens::Error::NoSigningKey(_) => Problem::not_found(error),
+            _ => Problem::internal(error),
+        })
+    }
+
+    fn authenticate(&self, token: &str) -> Result<User, String> {
+        let UserClaims { name, groups } = self.0.verify_user(token).map_err(|error| error.to_string())?;
+        Ok(User { name, groups })
+    }
+}
+
+struct Federation(Store);
+
+#[async_trait]
+impl ports::Federation for Federation {
+    async fn accept_global(&self) -> Result<(), Problem> {
+        Ok(ursa_kds::zone::accept_global(&self.0).await?)
+    }
+}
