@@ -45,7 +45,7 @@ pub(crate) fn services(call: &Call, mesh: Option<&str>) -> Answer {
         service.meta.name.contains(name) && (types.is_empty() || types.contains(&service.summary.service_type))
     };
     let services: Vec<Service<'_>> = insights.flat_map(|insight| expand(insight)).filter(wanted).collect();
-    list::page(call, &services, |service| serde_json::to_string(service))
+    list::page(call, &services, serde_json::to_string)
 }
 
 pub(crate) fn service(call: &Call, key: &Key) -> Answer {

@@ -1,1 +1,173 @@
-//! The command-line client.
+//! `ursactl`, a client of the REST API.
+
+mod apply;
+mod client;
+mod config;
+mod export;
+mod generate;
+mod get;
+mod inspect;
+mod output;
+mod session;
+mod sources;
+mod target;
+#[cfg(test)]
+mod tests;
+
+use std::{io, path::PathBuf, process::ExitCode, time::Duration};
+
+use anyhow::Result;
+use clap::{Args, CommandFactory, Parser, Subcommand, builder::PossibleValuesParser};
+use clap_complete::Shell;
+use output::print;
+use serde_json::{Value, json};
+use session::Session;
+use ursa_model::{Registry, mesh::parse_lifetime};
+
+/// Reads and changes the resources of an Ursa control plane.
+#[derive(Parser)]
+#[command(name = "ursactl", version, max_term_width = 110)]
+struct Cli<Extra: Subcommand> {
+    #[command(flatten)]
+    global: GlobalOptions,
+    #[command(subcommand)]
+    command: Command<Extra>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct GlobalOptions {
+    /// The file of control planes [default: ~/.ursactl/config, or else ~/.kumactl/config]
+    #[arg(long, global = true, value_name = "FILE", env = "URSACTL_CONFIG")]
+    config_file: Option<PathBuf>,
+    /// The context to use instead of the current one
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// Read no configuration, and use http://localhost:5681
+    #[arg(long, global = true)]
+    no_config: bool,
+    /// How long one request may take
+    #[arg(long, global = true, value_name = "DURATION", default_value = "1m", value_parser = duration)]
+    api_timeout: Duration,
+    /// With debug, each request is shown on standard error
+    #[arg(long, global = true, default_value = "off", value_parser = ["off", "info", "debug"])]
+    log_level: String,
+}
+
+#[derive(Subcommand)]
+enum Command<Extra: Subcommand> {
+    /// Create or update the resources in files, all of them or none
+    Apply(apply::Options),
+    /// Show resources
+    Get(get::Options),
+    /// Delete a resource
+    Delete(get::DeleteOptions),
+    /// Show the state of proxies, zones, meshes and services, or where a policy applies
+    Inspect(inspect::Options),
+    /// Make tokens, keys and certificates
+    #[command(subcommand)]
+    Generate(generate::Command),
+    /// Choose the control plane to talk to
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Print a control plane's resources, to back them up or to move them to global
+    Export(export::Options),
+    /// Let a zone sync with a new or restored global, which deletes from the zone what that global lacks
+    AcceptGlobal,
+    /// Show the versions of this program and of the control plane
+    Version {
+        /// Also show which instance and cluster answered
+        #[arg(short = 'a', long)]
+        detailed: bool,
+    },
+    /// Print a completion script for a shell
+    Completion { shell: Shell },
+    #[command(flatten)]
+    Extra(Extra),
+}
+
+/// Runs the command line. The binary may add subcommands of its own, which `run_extra` runs.
+pub fn main<Extra: Subcommand>(registry: Registry, run_extra: impl FnOnce(Extra) -> Result<()>) -> ExitCode {
+    let Cli { global, command } = Cli::parse();
+    match run(&Session::new(global, registry), command, run_extra) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, `head` for one, has seen enough.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::note(format!("Error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run<Extra: Subcommand>(
+    session: &Session,
+    command: Command<Extra>,
+    run_extra: impl FnOnce(Extra) -> Result<()>,
+) -> Result<()> {
+    match command {
+        Command::Apply(options) => apply::run(session, &options),
+        Command::Get(options) => get::run(session, &options),
+        Command::Delete(options) => get::delete(session, &options),
+        Command::Inspect(options) => inspect::run(session, &options),
+        Command::Generate(command) => generate::run(session, command),
+        Command::Config(command) => config::run(session, command),
+        Command::Export(options) => export::run(session, &options),
+        Command::AcceptGlobal => {
+            session.client()?.post(&["_accept-global"], &[], json!({}).to_string())?;
+            print("The zone will sync with the global control plane that it reaches next.\n")
+        }
+        Command::Version { detailed } => version(session, detailed),
+        Command::Completion { shell } => completion::<Extra>(&session.registry, shell),
+        Command::Extra(extra) => run_extra(extra),
+    }
+}
+
+fn version(session: &Session, detailed: bool) -> Result<()> {
+    print(format!("Client: Ursa {}\n", env!("CARGO_PKG_VERSION")))?;
+    let index = match session.client().and_then(|client| client.json::<Value>(&[], &[])) {
+        Ok(index) => index,
+        Err(error) => {
+            output::note(format!("Server: unknown, {error:#}"));
+            return Ok(());
+        }
+    };
+    let text = |field: &str| index[field].as_str().unwrap_or("-");
+    print(format!("Server: {} {}\n", text("product"), text("version")))?;
+    if detailed {
+        print(format!(
+            "Host: {}\nInstance: {}\nCluster: {}\n",
+            text("hostname"),
+            text("instanceId"),
+            text("clusterId")
+        ))?;
+    }
+    Ok(())
+}
+
+fn completion<Extra: Subcommand>(registry: &Registry, shell: Shell) -> Result<()> {
+    let kinds = registry.kinds().filter(|kind| !kind.internal);
+    let types = PossibleValuesParser::new(kinds.flat_map(|kind| [kind.plural.to_owned(), kind.name.to_lowercase()]));
+    let mut command = ["get", "delete", "inspect"].into_iter().fold(Cli::<Extra>::command(), |command, verb| {
+        command.mut_subcommand(verb, |verb| {
+            verb.mut_args(|arg| if arg.get_id() == "kind" { arg.value_parser(types.clone()) } else { arg })
+        })
+    });
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "ursactl", &mut script);
+    print(script)
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = parse_lifetime(text).map(|duration| duration.to_std()).filter(|duration| !duration.is_zero());
+    duration.ok_or("expected a duration with a unit, such as 30s, 24h or 30d")
+}
+
+fn key_value(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.into(), value.into())).ok_or("expected NAME=VALUE")
+}
