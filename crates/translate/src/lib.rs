@@ -1,5 +1,28 @@
 //! From resources to each proxy's Envoy configuration.
+//!
+//! A [`World`] files resources into the engine's indexes. Queries then build, in stages: destinations and their
+//! endpoints; the policy entries that reach each; the Envoy resources that proxies share; and each proxy's set.
 
+mod admin;
+pub mod envoy;
+mod hashed;
+mod mesh;
+pub mod mtls;
 mod node;
+mod output;
+pub mod plan;
+pub mod policy;
+mod proxy;
+mod scope;
+pub mod service;
+mod sidecar;
+pub mod world;
+mod zone_proxy;
 
+pub use hashed::Hashed;
+pub use mesh::MeshSettings;
 pub use node::{Node, Redirect, feature};
+pub use output::Fault;
+pub use proxy::{Proxy, Purpose, Translation};
+pub use scope::Scope;
+pub use world::{Installation, World};

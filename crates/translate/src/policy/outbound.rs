@@ -1,0 +1,174 @@
+use std::{collections::BTreeSet, ops::Deref, sync::Arc};
+
+use ursa_engine::{Query, View};
+use ursa_model::{Key, Str, TargetKind, common::Protocol, policy::BackendRef};
+
+use super::{
+    Context, Entry, Policy, Source,
+    context::{confs_of, gather},
+    merge,
+};
+use crate::{
+    Hashed, Scope,
+    plan::RoutePlan,
+    service::{Addressable, Destination, Target},
+    world::index::{Anchor, Bucket},
+};
+
+/// What hooks may know of the traffic to one destination.
+pub struct Outbound<'a> {
+    context: Context<'a>,
+    pub destination: Arc<Destination>,
+    entries: Arc<Vec<Arc<Entry>>>,
+}
+
+/// Where one destination's traffic goes. If policies leave it empty, everything goes to the destination itself.
+#[derive(Default)]
+pub struct Routing {
+    pub http: Vec<RoutePlan>,
+    /// Used if there is no HTTP route.
+    pub tcp: Vec<Upstream>,
+    pub(crate) targets: BTreeSet<Target>,
+}
+
+/// A backend, resolved.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Upstream {
+    pub cluster: Str,
+    pub weight: u32,
+    pub protocol: Protocol,
+    /// Whether it lies outside the mesh.
+    pub external: bool,
+    target: Target,
+}
+
+impl Routing {
+    /// Gives the proxy the upstream's cluster.
+    pub fn require(&mut self, upstream: &Upstream) {
+        self.targets.insert(upstream.target.clone());
+    }
+
+    /// A route for all requests that splits them between `upstreams`.
+    pub fn forward(&mut self, upstreams: &[Upstream]) -> RoutePlan {
+        upstreams.iter().for_each(|upstream| self.require(upstream));
+        RoutePlan::forward("/", &Upstream::shares(upstreams)).with_action(|action| {
+            action.timeout = crate::envoy::build::seconds(0);
+            if upstreams.iter().any(|upstream| upstream.external) {
+                crate::plan::rewrite_host(action);
+            }
+        })
+    }
+}
+
+impl Upstream {
+    pub(crate) fn shares(upstreams: &[Self]) -> Vec<(&str, u32)> {
+        upstreams.iter().map(|upstream| (upstream.cluster.as_str(), upstream.weight)).collect()
+    }
+
+    fn new(scope: &Scope, destination: &Destination, weight: u32) -> Self {
+        let (protocol, external) = (destination.protocol, destination.is_external());
+        Self { cluster: destination.cluster(scope.unified_names), weight, protocol, external, target: destination.target.clone() }
+    }
+}
+
+impl<'a> Outbound<'a> {
+    /// `None` if the target is a service resource, or a port, that does not exist.
+    pub(crate) fn new(view: &'a View<'a>, scope: &'a Hashed<Scope>, target: &Target) -> Option<Self> {
+        let destination = Destination::of(view, &scope.mesh.name, target)?;
+        let entries = view.get(&Reaching { scope: scope.clone(), target: destination.target.whole_service() });
+        Some(Self { context: Context::new(view, scope), destination, entries })
+    }
+
+    /// The `to` entries that apply, lowest precedence first.
+    pub fn entries<P: Policy>(&self) -> impl Iterator<Item = (&Entry, &P::Conf)> {
+        confs_of::<P, _>(&self.entries)
+    }
+
+    /// Those entries, merged.
+    pub fn conf<P: Policy>(&self) -> Option<P::Conf> {
+        merge(self.entries::<P>().map(|(_, conf)| conf))
+    }
+
+    /// The merged entries for a route, if any entry names the route's policy.
+    pub fn route_conf<P: Policy>(&self, route: &RoutePlan) -> Option<P::Conf> {
+        let own = self.view.get(&ReachingRoute { scope: self.scope.clone(), route: route.source.clone()? });
+        confs_of::<P, P::Conf>(&own).next()?;
+        // As in Kuma, a route to a service resource builds on the mesh-wide entries alone.
+        let by_tag = self.destination.resource.is_none();
+        let inherited = self.entries.iter().filter(|entry| by_tag || entry.is_for_whole_mesh());
+        let mut entries: Vec<_> = inherited.chain(own.iter()).cloned().collect();
+        entries.sort_by(|a, b| a.resource_precedence().cmp(&b.resource_precedence()));
+        merge(confs_of::<P, _>(&entries).map(|(_, conf)| conf))
+    }
+
+    /// The destination itself, as a backend.
+    pub fn own_upstream(&self) -> Upstream {
+        Upstream::new(self.scope, &self.destination, 100)
+    }
+
+    /// Resolves a backend that `policy` names. `None` if it does not exist.
+    pub fn upstream(&self, policy: &Source, backend: &BackendRef) -> Option<Upstream> {
+        let target = Target::of_backend(self.view, &policy.kri, backend)?;
+        let destination = Destination::of(self.view, &self.scope.mesh.name, &target)?;
+        Some(Upstream::new(self.scope, &destination, backend.weight))
+    }
+}
+
+impl<'a> Deref for Outbound<'a> {
+    type Target = Context<'a>;
+
+    fn deref(&self) -> &Context<'a> {
+        &self.context
+    }
+}
+
+/// The `to` entries of every kind that apply to a destination.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Reaching {
+    scope: Hashed<Scope>,
+    target: Target,
+}
+
+impl Query for Reaching {
+    type Output = Vec<Arc<Entry>>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let (mesh, selectors) = (&self.scope.mesh.name, &self.scope.selectors);
+        if let Some(service) = self.target.service_tag() {
+            let mut entries = gather(view, mesh, selectors, &[Anchor::AnyDestination, Anchor::Name(service.clone())]);
+            entries.retain(|entry| entry.reaches_tag(service));
+            return entries;
+        }
+        let destination = Destination::of(view, mesh, &self.target);
+        let Some(resource) = destination.as_ref().and_then(|each| each.resource.as_ref()) else { return Vec::new() };
+        let mut entries = naming(view, &self.scope, resource);
+        entries.extend(gather(view, mesh, selectors, &[Anchor::AnyDestination]).into_iter().filter(|each| each.is_for_whole_mesh()));
+        entries.sort_by(|a, b| a.resource_precedence().cmp(&b.resource_precedence()));
+        entries
+    }
+}
+
+/// The `to` entries of every kind that name a route.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ReachingRoute {
+    scope: Hashed<Scope>,
+    route: Key,
+}
+
+impl Query for ReachingRoute {
+    type Output = Vec<Arc<Entry>>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let routes = view.read(&Bucket::One(self.route.clone()));
+        let route = routes.values().next().map(|route| Addressable::new(TargetKind::MeshHTTPRoute, route));
+        route.map(|route| naming(view, &self.scope, &route)).unwrap_or_default()
+    }
+}
+
+fn naming(view: &View<'_>, scope: &Scope, resource: &Addressable) -> Vec<Arc<Entry>> {
+    let labels = resource.labels.iter().map(|(key, value)| Anchor::Label((key.clone(), value.clone())));
+    let anchors: Vec<_> = labels.chain([Anchor::Name(resource.kri.name.clone())]).collect();
+    let mut entries = gather(view, &scope.mesh.name, &scope.selectors, &anchors);
+    entries.retain(|entry| entry.names(resource));
+    entries
+}

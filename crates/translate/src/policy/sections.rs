@@ -1,0 +1,108 @@
+use std::{marker::PhantomData, sync::Arc};
+
+use ursa_model::{Body, Labels, Resource, Str, TargetRef, policy};
+
+use super::{Applies, Entry, Policy, Selector, Source};
+
+/// How a policy describes its spec to the framework.
+pub struct Sections<P> {
+    target: TargetRef,
+    entries: Vec<(usize, Applies, Body)>,
+    subsets: Vec<Labels>,
+    caller_keys: Vec<Str>,
+    policy: PhantomData<P>,
+}
+
+/// One stored policy, taken apart.
+pub struct Reading {
+    pub source: Arc<Source>,
+    pub selector: Selector,
+    pub entries: Vec<Entry>,
+    pub(crate) subsets: Vec<Labels>,
+    pub(crate) caller_keys: Vec<Str>,
+}
+
+impl<P: Policy> Sections<P> {
+    /// A policy with no top-level reference is for the whole mesh.
+    pub fn new(target: Option<&TargetRef>) -> Self {
+        let target = target.cloned().unwrap_or_default();
+        Self { target, entries: Vec::new(), subsets: Vec::new(), caller_keys: Vec::new(), policy: PhantomData }
+    }
+
+    #[must_use]
+    pub fn to<'a>(self, entries: impl IntoIterator<Item = &'a policy::To<P::Conf>>) -> Self
+    where
+        P::Conf: Default,
+    {
+        self.to_each(entries.into_iter().map(|entry| (&entry.target_ref, entry.default.clone())))
+    }
+
+    /// For `to` entries of another shape than a `default`.
+    #[must_use]
+    pub fn to_each<'a>(self, entries: impl IntoIterator<Item = (&'a TargetRef, P::Conf)>) -> Self {
+        self.with(entries.into_iter().map(|(target, conf)| (Applies::To(target.clone()), Body::new(conf))))
+    }
+
+    #[must_use]
+    pub fn from<'a>(self, entries: impl IntoIterator<Item = &'a policy::From<P::Conf>>) -> Self
+    where
+        P::Conf: Default,
+    {
+        let entries = entries.into_iter();
+        self.with(entries.map(|entry| (Applies::From(entry.target_ref.clone()), Body::new(entry.default.clone()))))
+    }
+
+    #[must_use]
+    pub fn rules<'a>(self, entries: impl IntoIterator<Item = &'a policy::Rule<P::RuleConf>>) -> Self
+    where
+        P::RuleConf: Default,
+    {
+        self.rules_each(entries.into_iter().map(|rule| (rule.matches.clone().unwrap_or_default(), rule.default.clone())))
+    }
+
+    /// For `rules` entries of another shape.
+    #[must_use]
+    pub fn rules_each(self, entries: impl IntoIterator<Item = (Vec<policy::Match>, P::RuleConf)>) -> Self {
+        self.with(entries.into_iter().map(|(matches, conf)| (Applies::Rule(matches), Body::new(conf))))
+    }
+
+    #[must_use]
+    pub fn default(self, conf: &P::Conf) -> Self {
+        self.with([(Applies::Proxy, Body::new(conf.clone()))])
+    }
+
+    /// The backends that the policy routes to. Zone proxies need a way through for each subset of a service.
+    #[must_use]
+    pub fn backends<'a>(mut self, backends: impl IntoIterator<Item = &'a policy::BackendRef>) -> Self {
+        let tags = backends.into_iter().filter_map(crate::service::tags_of_backend);
+        self.subsets.extend(tags.filter(|tags| tags.len() > 1));
+        self
+    }
+
+    /// The calling proxy's tags and labels that [`Policy::endpoints`] reads.
+    #[must_use]
+    pub fn caller_keys(mut self, keys: impl IntoIterator<Item = Str>) -> Self {
+        self.caller_keys.extend(keys);
+        self
+    }
+
+    pub(super) fn read(self, resource: &Resource) -> Reading {
+        let source = Arc::new(Source::new(resource, &self.target));
+        let from_as_rules = P::DESCRIPTOR.policy.is_some_and(|shape| shape.from_as_rules)
+            && !self.entries.iter().any(|(_, applies, _)| matches!(applies, Applies::Rule(_)));
+        let mut entries = Vec::new();
+        for (index, applies, conf) in self.entries {
+            if from_as_rules && matches!(applies, Applies::From(_)) {
+                entries.push(Entry { source: source.clone(), index, applies: Applies::Rule(Vec::new()), conf: conf.clone() });
+            }
+            entries.push(Entry { source: source.clone(), index, applies, conf });
+        }
+        let selector = Selector::new(resource, &self.target);
+        Reading { source, selector, entries, subsets: self.subsets, caller_keys: self.caller_keys }
+    }
+
+    fn with(mut self, entries: impl IntoIterator<Item = (Applies, Body)>) -> Self {
+        self.entries.extend(entries.into_iter().enumerate().map(|(index, (applies, conf))| (index, applies, conf)));
+        self
+    }
+}

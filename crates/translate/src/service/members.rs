@@ -1,0 +1,176 @@
+//! The endpoints of a destination, before any policy.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use ursa_engine::{Query, View};
+use ursa_model::{
+    Dataplane, IntOrString, Labels, MeshService, Resource, Spec, Str, TargetKind, Typed,
+    dataplane::Inbound,
+    label,
+    service::{Selector, ServiceState},
+};
+
+use super::{
+    Service, Target,
+    gates::{Egresses, Gates, Ingresses, resolve},
+    tags_match,
+};
+use crate::{
+    Hashed, MeshSettings,
+    plan::{Endpoint, Locality},
+    world::{
+        addresses,
+        index::{Bucket, Offers, rarest},
+        labelled, object,
+    },
+};
+
+/// Who is asking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Via {
+    Sidecar,
+    /// Sees only this zone.
+    Ingress,
+    /// Sees only other zones.
+    Egress,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Members {
+    pub mesh: Hashed<MeshSettings>,
+    pub target: Target,
+    pub via: Via,
+}
+
+impl Query for Members {
+    type Output = Vec<Endpoint>;
+
+    fn compute(&self, view: &View<'_>) -> Vec<Endpoint> {
+        let kri = match &self.target {
+            Target::Tags(tags) => return self.tagged(view, tags),
+            Target::Port(kri) => kri,
+        };
+        let Some(service) = Service::find(view, kri) else { return Vec::new() };
+        let Some(port) = service.port(&kri.section) else { return Vec::new() };
+        if service.kind == TargetKind::MeshExternalService {
+            let tags = &service.resource.labels;
+            let locality = Locality { zone: tags.value(label::ZONE), ..Locality::default() };
+            let template = Endpoint { tags: tags.clone(), weight: 1, locality, ..Endpoint::default() };
+            return at_each(&view.get(&Egresses), &template).collect();
+        }
+        let multi_zone = service.kind == TargetKind::MeshMultiZoneService;
+        service.parts(view).iter().flat_map(|part| self.of_mesh_service(view, part, port.number, multi_zone)).collect()
+    }
+}
+
+impl Members {
+    fn sees_other_zones(&self) -> bool {
+        self.via != Via::Ingress && self.mesh.spans_zones()
+    }
+
+    fn tagged(&self, view: &View<'_>, tags: &Labels) -> Vec<Endpoint> {
+        let (mesh, service) = (self.mesh.name.clone(), tags.value(label::SERVICE));
+        let mut endpoints = Vec::new();
+        if self.via != Via::Egress {
+            let dataplanes = view.read(&Bucket::Tagged(mesh.clone(), (label::SERVICE.into(), service.clone())));
+            endpoints = local(view, dataplanes.values(), |inbound| tags_match(tags, &inbound.tags));
+        }
+        if !self.sees_other_zones() {
+            return endpoints;
+        }
+
+        // Each ingress of a zone offers all of that zone's instances, so the first speaks for them.
+        let offers = view.read(&Offers { mesh, service });
+        let mut zones = BTreeMap::new();
+        for offer in offers.values() {
+            let (gates, _) = zones.entry(&offer.zone).or_insert_with(|| (Gates::new(), &offer.instances));
+            gates.extend(resolve(view, [(&offer.address, offer.port)]));
+        }
+        if self.via == Via::Sidecar && self.mesh.through_egress {
+            let egresses = view.get(&Egresses);
+            zones.values_mut().for_each(|(gates, _)| gates.clone_from(&egresses));
+        }
+
+        // An instance weighs the same wherever it is, so a zone's gates divide its instances' weight between them.
+        let count = |gates: &Gates| u32::try_from(gates.len()).unwrap_or(u32::MAX).max(1);
+        let unit = zones.values().map(|(gates, _)| count(gates)).fold(1, common_multiple);
+        endpoints.iter_mut().for_each(|endpoint| endpoint.weight = unit);
+        for (zone, (gates, instances)) in zones {
+            let locality = Locality { zone: zone.clone(), priority: self.mesh.locality_aware.into(), ..Locality::default() };
+            for (offered, instances) in instances.iter().filter(|(offered, _)| tags_match(tags, offered)) {
+                let weight = (instances.min(&MAX_WEIGHT) * (unit / count(&gates)).max(1)).min(MAX_WEIGHT * 100);
+                let template = Endpoint { tags: offered.clone(), weight, remote: true, locality: locality.clone(), ..Endpoint::default() };
+                endpoints.extend(at_each(&gates, &template));
+            }
+        }
+        endpoints
+    }
+
+    fn of_mesh_service(&self, view: &View<'_>, service: &Service, port: u32, only_available: bool) -> Vec<Endpoint> {
+        let (resource, mesh) = (&service.resource, &self.mesh.name);
+        let Some(spec) = resource.spec::<MeshService>() else { return Vec::new() };
+        let Some(port) = spec.ports.iter().find(|each| each.port == port) else { return Vec::new() };
+        if service.is_local() {
+            let selected = |inbound: &Inbound| match &port.target_port {
+                Some(IntOrString::String(name)) => inbound.name == *name,
+                Some(IntOrString::Int(number)) if *number != 0 => i64::from(inbound.port) == *number,
+                _ => inbound.port == port.port,
+            };
+            return local(view, selected_dataplanes(view, mesh, &spec.selector).iter(), selected);
+        }
+        if !self.sees_other_zones() || (only_available && spec.state != ServiceState::Available) {
+            return Vec::new();
+        }
+        let zone = resource.labels.value(label::ZONE);
+        let locality = Locality { zone: zone.clone(), priority: 1, ..Locality::default() };
+        let template = Endpoint { tags: [(label::ZONE, zone.clone())].into(), weight: 1, remote: true, locality, ..Endpoint::default() };
+        at_each(&view.get(&Ingresses { mesh: mesh.clone(), zone }), &template).collect()
+    }
+}
+
+/// Keeps the sum of a locality's weights within the 32 bits that Envoy allows.
+const MAX_WEIGHT: u32 = 10_000;
+
+fn common_multiple(a: u32, b: u32) -> u32 {
+    (1..=b).map(|times| a.saturating_mul(times)).find(|multiple| multiple % b == 0).unwrap_or(a).min(MAX_WEIGHT)
+}
+
+fn at_each<'a>(gates: &'a Gates, template: &'a Endpoint) -> impl Iterator<Item = Endpoint> + 'a {
+    gates.iter().map(|(address, port)| Endpoint { address: address.clone(), port: *port, ..template.clone() })
+}
+
+fn selected_dataplanes(view: &View<'_>, mesh: &Str, selector: &Selector) -> Vec<Arc<Resource>> {
+    if let Some(reference) = &selector.dataplane_ref {
+        return object::<Dataplane>(view, mesh, &reference.name).iter().map(|each| each.resource().clone()).collect();
+    }
+    if let Some(tags) = &selector.dataplane_tags {
+        let Some(pair) = rarest(tags) else { return Vec::new() };
+        let has_tags = |each: &Dataplane| each.tag_sets().any(|own| tags_match(tags, own));
+        let candidates = view.read(&Bucket::Tagged(mesh.clone(), pair));
+        return candidates.values().filter(|each| each.spec().is_some_and(has_tags)).cloned().collect();
+    }
+    let labels = selector.dataplane_labels.as_ref().map(|labels| labels.match_labels.clone().unwrap_or_default());
+    labels.map(|labels| labelled(view, Dataplane::kind(), mesh, &labels)).unwrap_or_default()
+}
+
+/// The ready inbounds that `wanted` picks.
+fn local<'a>(view: &View<'_>, dataplanes: impl Iterator<Item = &'a Arc<Resource>>, wanted: impl Fn(&Inbound) -> bool) -> Vec<Endpoint> {
+    let mut endpoints = Vec::new();
+    for dataplane in dataplanes.filter_map(Typed::<Dataplane>::new) {
+        let networking = &dataplane.networking;
+        for inbound in networking.inbound.iter().filter(|inbound| inbound.is_ready() && wanted(inbound)) {
+            let candidates = [&networking.advertised_address, &inbound.address, &networking.address];
+            let address = candidates.into_iter().find(|address| !address.is_empty());
+            let Some(address) = address.and_then(|address| addresses(view, address).into_iter().next()) else { continue };
+            let zone = inbound.tags.get(label::ZONE).or(dataplane.labels().get(label::ZONE)).cloned().unwrap_or_default();
+            endpoints.push(Endpoint {
+                tags: inbound.tags.clone(),
+                labels: dataplane.labels().clone(),
+                weight: 1,
+                locality: Locality { zone, ..Locality::default() },
+                ..Endpoint::at(address, inbound.port)
+            });
+        }
+    }
+    endpoints
+}

@@ -1,0 +1,64 @@
+//! A Dataplane's configuration: its own resources, and the outbound ones that it shares.
+
+mod inbound;
+mod outbound;
+mod reach;
+mod subject;
+mod transparent;
+
+use subject::Describe;
+use ursa_engine::{Query, View};
+
+use crate::{
+    Proxy, Translation, admin,
+    mtls::CertificateRequest,
+    output::{Layers, Resources},
+    policy::{Context, Local, ProxyPlan},
+    service::Assignments,
+};
+
+pub(crate) fn translate(view: &View<'_>, proxy: &Proxy) -> Option<Translation> {
+    let subject = view.get(&Describe(proxy.clone()));
+    let subject = subject.as_ref().as_ref()?;
+    let own = view.get(&Own(proxy.clone()));
+    let (own, certificates) = own.as_ref().as_ref()?;
+    let ports = view.get(&subject.reach);
+    let shared = view.get(&outbound::Outbounds { scope: subject.scope.clone(), ports: (*ports).clone() });
+
+    let mut translation = Translation { certificates: certificates.clone(), ..Translation::default() };
+    let Translation { config, faults, .. } = &mut translation;
+    config.caller = subject.caller.clone();
+    own.add_to(config, faults);
+    shared.layers.add_to(config, faults);
+    config.endpoints.push(view.get(&Assignments { clusters: shared.clusters.clone(), caller: subject.place.clone() }));
+    Some(translation)
+}
+
+/// What no other proxy shares.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Own(Proxy);
+
+impl Query for Own {
+    type Output = Option<(Layers, Vec<CertificateRequest>)>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let subject = view.get(&Describe(self.0.clone()));
+        let subject = subject.as_ref().as_ref()?;
+        let (dataplane, node, inline_routes) = (&subject.dataplane, &*self.0.node, subject.scope.inline_routes);
+        let cx = Local { context: Context::new(view, &subject.scope), dataplane, node, ip: &subject.ip };
+
+        let mut plan = ProxyPlan::default();
+        inbound::add(&cx, subject, &mut plan);
+        if let Some(redirect) = subject.redirect {
+            transparent::add(&cx, redirect, &mut plan);
+        }
+        let networking = &dataplane.networking;
+        let admin = admin::add(view, node, &subject.ip, &[&networking.address, &networking.advertised_address], &mut plan);
+        cx.policies().for_each(|policy| (policy.proxy)(&cx, &mut plan));
+
+        let mut resources = Resources::default();
+        resources.add_plan(Some(&cx), plan, inline_routes);
+        let workload = cx.scope.mtls.as_ref().and_then(|mtls| mtls.request(view, dataplane.tag_sets().cloned().collect()));
+        Some((resources.into_layers(), workload.into_iter().chain(admin).collect()))
+    }
+}

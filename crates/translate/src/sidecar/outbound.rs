@@ -1,0 +1,135 @@
+//! Outbound listeners and clusters, each built once for all the proxies of a scope.
+
+use std::collections::BTreeSet;
+
+use ursa_engine::{Query, View};
+use ursa_model::{Labels, common::Protocol};
+
+use super::reach::Port;
+use crate::{
+    Hashed, Scope,
+    envoy::build,
+    output::{Layers, Resources},
+    plan::{ChainPlan, ClusterPlan, ListenerPlan, Origin, Terminal},
+    policy::{Outbound, Routing, Upstream},
+    service::{self, Target, Via, client_tls},
+};
+
+/// What Kuma calls the route that takes all other requests: the hash of its match.
+const CATCH_ALL: &str = "9Zuf5Tg79OuZcQITwBbQykxAk2u4fRKrwYn3//AL4Yo=";
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Outbounds {
+    pub scope: Hashed<Scope>,
+    pub ports: Hashed<Vec<Port>>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Shared {
+    pub layers: Layers,
+    pub clusters: Hashed<Vec<service::Cluster>>,
+}
+
+impl Query for Outbounds {
+    type Output = Shared;
+
+    fn compute(&self, view: &View<'_>) -> Shared {
+        let (mut resources, mut targets, mut clusters) = (Resources::default(), BTreeSet::new(), Vec::new());
+        for port in self.ports.iter() {
+            if let Some((listener, upstreams)) = &*view.get(&OutboundListener(self.scope.clone(), port.clone())) {
+                resources.extend(listener);
+                targets.extend(upstreams.iter().cloned());
+            }
+        }
+        for target in targets {
+            if let Some((encoded, cluster)) = &*view.get(&OutboundCluster(self.scope.clone(), target)) {
+                resources.extend(encoded);
+                clusters.push(cluster.clone());
+            }
+        }
+        Shared { layers: resources.into_layers(), clusters: Hashed::new(clusters) }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct OutboundListener(Hashed<Scope>, Port);
+
+impl Query for OutboundListener {
+    /// The listener with its routes, and the destinations that they send to.
+    type Output = Option<(Resources, BTreeSet<Target>)>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let Self(scope, Port { address, port, target }) = self;
+        let cx = Outbound::new(view, scope, target)?;
+        let (destination, mut routing) = (&cx.destination, Routing::default());
+        cx.policies().for_each(|policy| (policy.routes)(&cx, &mut routing));
+
+        let kri = destination.resource.as_ref().map(|resource| resource.kri.to_string());
+        let unified = kri.as_deref().filter(|_| scope.unified_names);
+        let stats = unified.unwrap_or(&destination.service);
+        let name = unified.map_or_else(|| format!("outbound:{address}:{port}"), Into::into);
+        let mut plan = ListenerPlan::outbound(&name, Origin::Outbound, address, *port);
+        plan.listener.stat_prefix = unified.unwrap_or_default().into();
+        plan.listener.bind_to_port = build::boolean(false).filter(|_| scope.transparent);
+        plan.set_tags(&match target {
+            Target::Tags(tags) => tags.without("kuma.io/mesh"),
+            Target::Port(_) => Labels::from_iter(kri.iter().map(|kri| ("kuma.io/unified-name", kri))),
+        });
+
+        if destination.protocol.is_http() && (!routing.http.is_empty() || routing.tcp.is_empty()) {
+            add_catch_all(&cx, &mut routing);
+        }
+        plan.chains.push(if routing.http.is_empty() {
+            if routing.tcp.is_empty() {
+                routing.tcp.push(cx.own_upstream());
+            }
+            let upstreams = std::mem::take(&mut routing.tcp);
+            upstreams.iter().for_each(|upstream| routing.require(upstream));
+            ChainPlan::new(Terminal::tcp(stats, &Upstream::shares(&upstreams)))
+        } else {
+            let config_name = kri.clone().unwrap_or_else(|| format!("outbound:{}", destination.service));
+            let mut http = cx.http_plan(stats, &config_name, stats);
+            http.manager.normalize_path = build::boolean(true);
+            http.routes = routing.http;
+            if destination.protocol == Protocol::Grpc {
+                http.count_grpc_calls();
+            }
+            http.into()
+        });
+        cx.policies().for_each(|policy| (policy.outbound_listener)(&cx, &mut plan));
+
+        let mut resources = Resources::default();
+        resources.add_listener(Some(&cx), plan, scope.inline_routes);
+        Some((resources, routing.targets))
+    }
+}
+
+fn add_catch_all(cx: &Outbound<'_>, routing: &mut Routing) {
+    if !routing.http.iter().any(|route| route.is_catch_all()) {
+        let mut rest = routing.forward(&[cx.own_upstream()]);
+        rest.route.name = CATCH_ALL.into();
+        routing.http.push(rest);
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct OutboundCluster(Hashed<Scope>, Target);
+
+impl Query for OutboundCluster {
+    type Output = Option<(Resources, service::Cluster)>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let Self(scope, target) = self;
+        let cx = Outbound::new(view, scope, target)?;
+        let name = cx.destination.cluster(scope.unified_names);
+        // Proxies speak HTTP/2 to each other, whatever the applications speak.
+        let protocol = if cx.destination.is_external() { cx.destination.protocol } else { Protocol::Http2 };
+        let mut plan = ClusterPlan::discovered(&name, Origin::Outbound).speaking(protocol);
+        plan.tls = client_tls(&cx);
+        cx.policies().for_each(|policy| (policy.outbound_cluster)(&cx, &mut plan));
+
+        let mut resources = Resources::default();
+        resources.add_cluster(Some(&cx), plan);
+        Some((resources, service::Cluster { scope: scope.clone(), name, target: target.clone(), via: Via::Sidecar }))
+    }
+}

@@ -1,0 +1,166 @@
+//! The destinations that a zone proxy passes connections to, without ending their TLS.
+
+use std::collections::BTreeMap;
+
+use ursa_engine::{Query, View};
+use ursa_model::{Mesh, Str, TargetKind, mesh::MeshServicesMode};
+
+use crate::{
+    Hashed, MeshSettings, Proxy, Scope,
+    envoy::extensions::filters::network::direct_response,
+    feature,
+    mtls::Mtls,
+    output::{Layers, Resources},
+    plan::{ChainPlan, ClusterPlan, Origin, Terminal, network_filter},
+    policy::{Outbound, selectors_for_any_proxy},
+    service::{self, Destination, Service, Target, Via, subset_name, tag_sni},
+    world::{
+        all,
+        index::{Names, Subsets},
+    },
+};
+
+/// Zone proxies that agree on this share their clusters and endpoints.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Audience {
+    via: Via,
+    pub unified_names: bool,
+    pub inline_routes: bool,
+    ipv6: bool,
+}
+
+impl Audience {
+    pub fn of(proxy: &Proxy, via: Via) -> Self {
+        let unified_names = proxy.node.has(feature::UNIFIED_NAMES);
+        Self { via, unified_names, inline_routes: proxy.inline_routes(), ipv6: proxy.node.ipv6 }
+    }
+
+    /// One for each mesh that can cross zones.
+    pub fn scopes(&self, view: &View<'_>) -> Vec<Hashed<Scope>> {
+        let meshes = all::<Mesh>(view, "").into_iter().filter_map(|mesh| MeshSettings::of(view, &mesh.key().name));
+        let scope = |mesh: Hashed<MeshSettings>| {
+            let unified_names = self.unified_names && (self.via == Via::Ingress || mesh.services == MeshServicesMode::Exclusive);
+            Hashed::new(Scope {
+                selectors: if self.via == Via::Egress { selectors_for_any_proxy(view, &mesh.name) } else { Vec::new() },
+                mtls: Mtls::of(&mesh, unified_names),
+                unified_names,
+                ipv6: self.ipv6,
+                transparent: false,
+                inline_routes: self.inline_routes,
+                mesh,
+            })
+        };
+        meshes.filter(|mesh| mesh.spans_zones()).map(scope).collect()
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Relays(pub Audience);
+
+#[derive(PartialEq)]
+pub(super) struct Relayed {
+    /// The cluster for each server name.
+    by_sni: BTreeMap<String, Str>,
+    pub layers: Layers,
+    pub clusters: Hashed<Vec<service::Cluster>>,
+}
+
+impl Relayed {
+    pub fn chains(&self) -> Vec<ChainPlan> {
+        let chain = |(sni, cluster): (&String, &Str)| ChainPlan::new(Terminal::tcp(cluster, &[(cluster, 1)])).for_server_name(sni);
+        self.by_sni.iter().map(chain).collect()
+    }
+}
+
+impl Query for Relays {
+    type Output = Relayed;
+
+    fn compute(&self, view: &View<'_>) -> Relayed {
+        let (via, mut resources) = (self.0.via, Resources::default());
+        let (mut by_sni, mut clusters) = (BTreeMap::new(), Vec::new());
+        for scope in self.0.scopes(view) {
+            for target in targets(view, &scope.mesh, via) {
+                if let Some((sni, encoded, cluster)) = &*view.get(&Relay { scope: scope.clone(), target, via }) {
+                    by_sni.insert(sni.clone(), cluster.name.clone());
+                    resources.extend(encoded);
+                    clusters.push(cluster.clone());
+                }
+            }
+        }
+        Relayed { by_sni, layers: resources.into_layers(), clusters: Hashed::new(clusters) }
+    }
+}
+
+fn targets(view: &View<'_>, mesh: &MeshSettings, via: Via) -> Vec<Target> {
+    let name = mesh.name.clone();
+    let services = match via {
+        Via::Ingress if mesh.services != MeshServicesMode::Exclusive => Some(Names::LocalServices(name)),
+        Via::Egress if mesh.through_egress => Some(Names::RemoteServices(name)),
+        _ => None,
+    };
+    let mut targets = Vec::new();
+    for service in services.map(|names| view.read(&names)).iter().flat_map(|names| names.iter()) {
+        let subsets = view.read(&Subsets { mesh: mesh.name.clone(), service: service.clone() });
+        targets.push(Target::service(service.clone()));
+        targets.extend(subsets.iter().cloned().map(Target::Tags));
+    }
+    if via == Via::Ingress {
+        targets.extend(view.get(&LocalPorts(mesh.name.clone())).iter().cloned());
+    }
+    targets
+}
+
+/// The ports of the service resources that other zones may call here.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct LocalPorts(Str);
+
+impl Query for LocalPorts {
+    type Output = Vec<Target>;
+
+    fn compute(&self, view: &View<'_>) -> Vec<Target> {
+        let served = Service::all(view, &self.0).into_iter().filter(|service| match service.kind {
+            TargetKind::MeshService => service.is_local(),
+            kind => kind == TargetKind::MeshMultiZoneService,
+        });
+        let ports = |service: Service| {
+            service.ports().into_iter().map(move |port| Target::port(service.resource.kri().with_section(port.section)))
+        };
+        served.flat_map(ports).collect()
+    }
+}
+
+/// One server name and its cluster. Each subset of a service has a cluster of its own, so that a new one is an
+/// addition, and never changes what is in use.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Relay {
+    scope: Hashed<Scope>,
+    target: Target,
+    via: Via,
+}
+
+impl Query for Relay {
+    type Output = Option<(String, Resources, service::Cluster)>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let Self { scope, target, via } = self.clone();
+        let mesh = &scope.mesh.name;
+        let (sni, name) = match &target {
+            Target::Tags(tags) => (tag_sni(mesh, tags), format!("{mesh}:{}", subset_name(tags)).into()),
+            Target::Port(_) => Destination::of(view, mesh, &target).map(|to| (to.sni(mesh), to.cluster(scope.unified_names)))?,
+        };
+        let mut plan = ClusterPlan::discovered(&name, if via == Via::Ingress { Origin::Ingress } else { Origin::Egress });
+        if via == Via::Egress {
+            let cx = Outbound::new(view, &scope, &target)?;
+            cx.policies().for_each(|policy| (policy.relay_cluster)(&cx, &mut plan));
+        }
+        let mut resources = Resources::default();
+        resources.add_cluster(None, plan);
+        Some((sni, resources, service::Cluster { scope: scope.clone(), name, target, via }))
+    }
+}
+
+/// Closes every connection. With it, a zone proxy that has nothing to pass on still listens, as its probes expect.
+pub(super) fn refusal() -> ChainPlan {
+    let close = direct_response::v3::Config::default();
+    ChainPlan::new(Terminal::Other(Box::new(network_filter("envoy.filters.network.direct_response", &close))))
+}
