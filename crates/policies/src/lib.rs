@@ -1,19 +1,25 @@
 //! The policies, one folder each: the spec, its validation, and its effect on a proxy.
 
+mod lower;
 pub mod mesh_circuit_breaker;
 pub mod mesh_http_route;
 pub mod mesh_retry;
 pub mod mesh_timeout;
 pub mod mesh_traffic_permission;
 
-use ursa_model::{Kind, Spec};
+use ursa_model::Kind;
+use ursa_translate::policy::PolicyKind;
+
+pub fn all() -> Vec<PolicyKind> {
+    vec![
+        PolicyKind::of::<mesh_circuit_breaker::MeshCircuitBreaker>(),
+        PolicyKind::of::<mesh_http_route::MeshHttpRoute>(),
+        PolicyKind::of::<mesh_retry::MeshRetry>(),
+        PolicyKind::of::<mesh_timeout::MeshTimeout>(),
+        PolicyKind::of::<mesh_traffic_permission::MeshTrafficPermission>(),
+    ]
+}
 
 pub fn kinds() -> Vec<Kind> {
-    vec![
-        mesh_circuit_breaker::MeshCircuitBreaker::kind(),
-        mesh_http_route::MeshHttpRoute::kind(),
-        mesh_retry::MeshRetry::kind(),
-        mesh_timeout::MeshTimeout::kind(),
-        mesh_traffic_permission::MeshTrafficPermission::kind(),
-    ]
+    all().iter().map(|policy| policy.kind).collect()
 }
