@@ -1,5 +1,8 @@
 //! Drives translation, proxies' lifecycles and the controllers.
 pub mod admission;
+pub mod bootstrap;
 pub mod controllers;
+pub mod driver;
 pub mod envoy_admin;
+pub mod proxies;
 pub mod tokens;

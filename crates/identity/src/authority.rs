@@ -126,6 +126,11 @@ impl fmt::Debug for Authority {
     }
 }
 
+/// The certificates alone, from PEM that may also hold a private key.
+pub fn certificates_pem(pem: &[u8]) -> Result<String, Error> {
+    Ok(certificates(pem)?.iter().map(|certificate| to_pem("CERTIFICATE", certificate)).collect())
+}
+
 /// Whether the first certificate is a CA.
 pub fn is_authority(cert_pem: &[u8]) -> Result<bool, Error> {
     Ok(parse(certificates(cert_pem)?.first().ok_or(Error::NoCertificate)?)?.is_ca())

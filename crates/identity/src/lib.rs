@@ -8,7 +8,7 @@ pub mod secret_names;
 mod tests;
 pub mod token;
 
-pub use authority::{Authority, Certified, San, is_authority, subject_names, workload_sans};
+pub use authority::{Authority, Certified, San, certificates_pem, is_authority, subject_names, workload_sans};
 pub use generate::{
     ADMIN_CLIENT_NAME, CA_LIFETIME, DEFAULT_RSA_BITS, generate_admin_ca, generate_mesh_ca, self_signed_server,
 };

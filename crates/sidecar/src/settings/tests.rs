@@ -78,3 +78,26 @@ fn bad_input_names_its_source_and_the_fix() {
         assert!(error.contains(expected), "{flags:?}: {error}");
     }
 }
+
+#[test]
+fn the_reference_page_lists_every_setting() {
+    let code = |prefix: &str, text: &str| if text.is_empty() { String::new() } else { format!("`{prefix}{text}`") };
+    let rows = ALL.iter().map(|setting| {
+        let Setting { variable, flag, path, default, help } = setting;
+        format!("| `URSA_{variable}` | {} | `{path}` | {} | {help} |\n", code("--", flag), code("", default))
+    });
+    let page = format!(
+        "# `ursa-dp` settings
+
+<!-- Generated from crates/sidecar/src/settings/table.rs by `UPDATE_EXPECT=1 cargo test -p ursa-sidecar`. -->
+
+A flag wins over `URSA_*`, which wins over `KUMA_*` with the same suffix, which wins over the YAML file in
+`--config-file`. An unknown `URSA_*` variable or file key stops start-up. An unsupported `KUMA_*` is a warning.
+
+| Variable | Flag | File | Default | |
+|---|---|---|---|---|
+{}",
+        rows.collect::<String>()
+    );
+    expect_test::expect_file![concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/ursa-dp.md")].assert_eq(&page);
+}

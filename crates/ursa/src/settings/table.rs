@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use ipnet::IpNet;
 use ursa_kds::{global::Exemption, zone::Address};
 use ursa_model::{Str, choices};
 
@@ -193,6 +194,8 @@ settings! {
     proxy_auth: ProxyAuth = "dpToken", "dpServer.authn.dpProxy.type";
     /// What a zone ingress or egress needs.
     zone_proxy_auth: ZoneProxyAuth = "zoneToken", "dpServer.authn.zoneProxy.type";
+    /// Make Envoy read its token's file on each connection, so that the token can be replaced while it runs.
+    reloadable_tokens: bool = "false", "dpServer.authn.enableReloadableTokens";
     /// Give delta xDS to proxies that make no choice of their own.
     delta_xds: bool = "false", "experimental.deltaXds";
     /// The host at which Envoy dials xDS. If empty, the one at which the bootstrap was fetched.
@@ -201,7 +204,12 @@ settings! {
     xds_port: u16 = "0", "bootstrapServer.params.xdsPort";
     /// How long Envoy waits for that connection.
     xds_connect_timeout: Duration = "1s", "bootstrapServer.params.xdsConnectTimeout";
-    /// The address of Envoy's own admin interface.
+    /// Put Envoy's own admin interface on a socket in the proxy's work directory, out of the workload's reach.
+    envoy_admin_unix_socket: bool = "true", "bootstrapServer.params.envoyAdminUnixSocket";
+    /// The networks whose clients Envoy treats as internal.
+    internal_networks: Vec<IpNet> = "10.0.0.0/8,192.168.0.0/16,172.16.0.0/12,fc00::/7,fd00::/8,127.0.0.1/32,::1/128",
+        "ipam.knownInternalCIDRs" as "IPAM_KNOWN_INTERNAL_CIDRS";
+    /// The address of Envoy's admin interface when it has no socket.
     envoy_admin_address: String = "127.0.0.1", "bootstrapServer.params.adminAddress";
     /// Its port, for a proxy whose resource names none.
     envoy_admin_port: u16 = "9901", "bootstrapServer.params.adminPort";

@@ -3,6 +3,7 @@
 use std::{ops::Deref, path::PathBuf, time::Duration};
 
 use serde_json::Value as Json;
+use ipnet::IpNet;
 use ursa_kds::{global::Exemption, zone::Address};
 use ursa_model::Str;
 
@@ -111,7 +112,7 @@ macro_rules! number_values {
     )*};
 }
 
-parsed_values!(String Str PathBuf Address Exemption);
+parsed_values!(String Str PathBuf Address Exemption IpNet);
 number_values!(u16 usize);
 
 impl Value for bool {

@@ -2,6 +2,7 @@
 
 mod api;
 mod certificate;
+mod dp_server;
 mod inspection;
 mod kds;
 mod store;
@@ -22,11 +23,13 @@ use tokio::{
 use ursa_control::{
     admission::{Admission, Role},
     controllers::{self, defaults},
-    envoy_admin::EnvoyAdmin,
+    driver::Driver,
+ envoy_admin::EnvoyAdmin,
     tokens::Tokens,
 };
 use ursa_model::{Mesh, Resource};
 use ursa_store::Store;
+use ursa_translate::Installation;
 
 use crate::settings::Settings;
 
@@ -106,16 +109,38 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     if settings.is_global() {
         api::serve(&core, Inspection::Global(kds::serve(&core)?))?;
     } else {
-        api::serve(&core, Inspection::Zone(core.envoy_admin.clone()))?;
+        let driver = start_driver(&core)?;
+ api::serve(&core, Inspection::Zone(core.envoy_admin.clone()))?;
         kds::dial(&core)?;
         if settings.is_federated_zone() {
             readiness.send_replace(Some("waiting for the first sync from global"));
-            ursa_kds::zone::first_sync(&core.store).await?;
-        }
+            }
+        driver.ready().await?;
+        dp_server::serve(&core, driver)?;
     }
     readiness.send_replace(None);
     tracing::info!("ready");
     Ok(())
+}
+
+/// It serves nothing until the zone's state is complete: at once when alone, and otherwise after one whole sync.
+fn start_driver(Core { settings, store, tasks, .. }: &Core) -> Result<Driver> {
+    let installation = Installation {
+        zone: (*settings.zone_name).clone(),
+        internal_networks: settings.internal_networks.clone(),
+        policies: ursa_policies::all(),
+    };
+    let (federated, synced) = (settings.is_federated_zone(), store.clone());
+    let complete = async move {
+        if federated && ursa_kds::zone::first_sync(&synced).await.is_err() {
+            // The store has closed, so the control plane is stopping.
+            std::future::pending().await
+        }
+    };
+    let driver = Driver::start(store, installation, complete)?;
+    let watched = driver.clone();
+    tasks.drop_on_stop(async move { watched.stopped().await });
+    Ok(driver)
 }
 
 fn start_controllers(Core { settings, store, tasks, .. }: &Core) {

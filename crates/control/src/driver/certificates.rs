@@ -1,0 +1,103 @@
+//! Issues certificates off the engine's thread, and wraps them as SDS secrets.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{sync::mpsc, time::Instant};
+use ursa_envoy::{Encoded, build};
+use ursa_identity::{Authority, San, workload_sans};
+use ursa_model::{Blob, Labels, Str, Timestamp};
+use ursa_translate::{
+    Proxy,
+    envoy::tls::{CertificateValidationContext, Secret, TlsCertificate, secret::Type},
+    mtls::{CertificateRequest, Issuer, Subject},
+};
+
+use super::worker::Outcome;
+
+const RENEW_AT_SHARE_OF_LIFETIME: f64 = 0.8;
+const SOONEST_RENEWAL: Duration = Duration::from_millis(500);
+const RETRY_AFTER: Duration = Duration::from_secs(10);
+
+/// What insights say of a workload certificate.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CertificateInfo {
+    pub backend: Str,
+    pub issued: Timestamp,
+    pub expires: Timestamp,
+}
+
+pub(super) struct Certificate {
+    pub secrets: Vec<Arc<Encoded>>,
+    pub workload: Option<CertificateInfo>,
+}
+
+pub(super) struct Issued {
+    pub request: CertificateRequest,
+    pub result: Result<Certificate, ursa_identity::Error>,
+    pub renew_at: Instant,
+}
+
+/// The latest CA of each name, parsed.
+type Authorities = Mutex<HashMap<(Str, Str), ((Blob, Blob), Arc<Authority>)>>;
+
+pub(super) struct Signer {
+    authorities: Arc<Authorities>,
+    report: mpsc::UnboundedSender<Outcome>,
+}
+
+impl Signer {
+    pub fn new(report: mpsc::UnboundedSender<Outcome>) -> Self {
+        Self { authorities: Arc::default(), report }
+    }
+
+    pub fn sign(&self, proxy: &Proxy, request: &CertificateRequest) {
+        let (proxy, request) = (proxy.clone(), request.clone());
+        let (authorities, report) = (self.authorities.clone(), self.report.clone());
+        tokio::task::spawn_blocking(move || {
+            let (wait, result) = match issue(&authorities, &request) {
+                Ok((lifetime, certificate)) => (lifetime.mul_f64(RENEW_AT_SHARE_OF_LIFETIME), Ok(certificate)),
+                Err(error) => (RETRY_AFTER, Err(error)),
+            };
+            let renew_at = Instant::now() + wait.max(SOONEST_RENEWAL);
+            _ = report.send(Outcome::Issued(proxy, Box::new(Issued { request, result, renew_at })));
+        });
+    }
+}
+
+fn issue(authorities: &Authorities, request: &CertificateRequest) -> Result<(Duration, Certificate), ursa_identity::Error> {
+    let (authority, now) = (authority(authorities, request)?, Timestamp::now());
+    let names = match &request.subject {
+        Subject::Workload { mesh, tags } => {
+            workload_sans(mesh, tags.iter().flat_map(Labels::iter).map(|(key, value)| (key.as_str(), value.as_str())))
+        }
+        Subject::Admin { hosts } => hosts.iter().map(|host| San::host(host)).collect(),
+    };
+    let certified = authority.issue(&names, now, request.issuer.lifetime.to_std())?;
+    let identity = Type::TlsCertificate(TlsCertificate {
+        certificate_chain: build::inline_bytes(certified.cert_pem),
+        private_key: build::inline_bytes(certified.key_pem),
+        ..Default::default()
+    });
+    let trust = CertificateValidationContext { trusted_ca: build::inline_bytes(authority.cert_pem()), ..Default::default() };
+    let trust = request.trust_secret.as_ref().map(|name| (name, Type::ValidationContext(trust)));
+    let secrets = [(&request.secret, identity)].into_iter().chain(trust).map(|(name, content)| {
+        Arc::new(Encoded::new(name.clone(), &Secret { name: name.to_string(), r#type: Some(content) }))
+    });
+    let info = CertificateInfo { backend: request.issuer.name.clone(), issued: now, expires: certified.not_after };
+    let workload = (!matches!(request.subject, Subject::Admin { .. })).then_some(info);
+    let lifetime = certified.not_after.duration_since(now).try_into().unwrap_or_default();
+    Ok((lifetime, Certificate { secrets: secrets.collect(), workload }))
+}
+
+fn authority(authorities: &Authorities, request: &CertificateRequest) -> Result<Arc<Authority>, ursa_identity::Error> {
+    let Issuer { name, cert, key, .. } = &request.issuer;
+    let (slot, material) = ((request.secret.clone(), name.clone()), (cert.clone(), key.clone()));
+    let mut authorities = authorities.lock();
+    if let Some((_, authority)) = authorities.get(&slot).filter(|(known, _)| *known == material) {
+        return Ok(authority.clone());
+    }
+    let authority = Arc::new(Authority::load(cert, key)?);
+    authorities.insert(slot, (material, authority.clone()));
+    Ok(authority)
+}

@@ -1,0 +1,122 @@
+//! Keeps every attached proxy's configuration in step with the store.
+//!
+//! One thread owns the engine. It takes whatever changes are waiting as one batch, with no debounce: what arrives
+//! meanwhile forms the next. Signing and name resolution happen beside it, so neither delays a change.
+
+mod certificates;
+mod lookups;
+mod served;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+use std::{io, num::NonZero, sync::Arc, thread};
+
+pub use certificates::CertificateInfo;
+use tokio::sync::{mpsc, oneshot, watch};
+use ursa_engine::View;
+use ursa_envoy::ProxyConfig;
+use ursa_model::Key;
+use ursa_store::Store;
+use ursa_translate::{Hashed, Installation, Node, Proxy, Purpose, Translation};
+use worker::{Command, Worker};
+
+/// The thread ends when the last handle and attachment are dropped.
+#[derive(Clone)]
+pub struct Driver {
+    commands: mpsc::UnboundedSender<Command>,
+    ready: watch::Receiver<bool>,
+}
+
+/// One stream's hold on a proxy's configuration. Dropping it lets go.
+pub struct Attachment {
+    /// `None` until the first complete configuration, and never again after it.
+    pub config: watch::Receiver<Option<Arc<ProxyConfig>>>,
+    /// The workload certificate, if the proxy has one.
+    pub certificate: watch::Receiver<Option<CertificateInfo>>,
+    _hold: Hold,
+}
+
+struct Hold {
+    proxy: Proxy,
+    commands: mpsc::UnboundedSender<Command>,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        _ = self.commands.send(Command::Detach(self.proxy.clone()));
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the control plane is shutting down")]
+pub struct Stopped;
+
+impl Driver {
+    /// Nothing is served until `complete` ends, which must mean that the store holds the zone's whole state.
+    pub fn start(store: &Store, installation: Installation, complete: impl Future<Output = ()> + Send + 'static) -> io::Result<Self> {
+        let (commands, inbox) = mpsc::unbounded_channel();
+        let (announce, ready) = watch::channel(false);
+        let signers = thread::available_parallelism().map_or(1, NonZero::get);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(signers + 1).build()?;
+        let (snapshots, (open, opened)) = (store.watch(), oneshot::channel());
+        tokio::spawn(async move {
+            complete.await;
+            _ = open.send(());
+        });
+        thread::Builder::new().name("translate".into()).spawn(move || {
+            runtime.block_on(async {
+                if opened.await.is_ok() {
+                    Worker::new(installation).run(snapshots, inbox, announce).await;
+                }
+            });
+            runtime.shutdown_background();
+        })?;
+        Ok(Self { commands, ready })
+    }
+
+    /// Whether the first snapshot is complete, and the thread is alive.
+    pub fn is_ready(&self) -> bool {
+        *self.ready.borrow() && !self.commands.is_closed()
+    }
+
+    pub async fn ready(&self) -> Result<(), Stopped> {
+        self.ready.clone().wait_for(|ready| *ready).await.map(drop).map_err(|_| Stopped)
+    }
+
+    /// Ends if the thread does. Its proxies would get no more changes, so the process should end too.
+    pub async fn stopped(&self) {
+        self.commands.closed().await;
+    }
+
+    /// `key` names a Dataplane, ZoneIngress or ZoneEgress, which need not exist yet.
+    pub fn attach(&self, key: Key, node: Node) -> Attachment {
+        let proxy = Proxy { key, node: Hashed::new(node), purpose: Purpose::Serve };
+        let ((config_sender, config), (certificate_sender, certificate)) = (watch::channel(None), watch::channel(None));
+        let subscriber = served::Subscriber { config: config_sender, certificate: certificate_sender };
+        _ = self.commands.send(Command::Attach(proxy.clone(), subscriber));
+        Attachment { config, certificate, _hold: Hold { proxy, commands: self.commands.clone() } }
+    }
+
+    /// Reads from the engine, as of a snapshot that is no older than this call.
+    pub async fn inspect<T: Send + 'static>(&self, read: impl FnOnce(&View<'_>) -> T + Send + 'static) -> Result<T, Stopped> {
+        self.ask(|worker| worker.inspect(read)).await
+    }
+
+    /// A proxy's configuration with its routes inline and no certificates. One that is not connected here is taken to
+    /// have no optional features. `None` if the proxy or its mesh does not exist.
+    pub async fn show(&self, key: Key, shadow: bool) -> Result<Option<Translation>, Stopped> {
+        self.ask(move |worker| {
+            let purpose = if shadow { Purpose::ShowShadow } else { Purpose::Show };
+            let proxy = Proxy { node: worker.node_of(&key).unwrap_or_else(|| Hashed::new(Node::default())), key, purpose };
+            worker.inspect(|view| (*view.get(&proxy)).clone())
+        })
+        .await
+    }
+
+    async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut Worker) -> T + Send + 'static) -> Result<T, Stopped> {
+        let (reply, answer) = oneshot::channel();
+        _ = self.commands.send(Command::Ask(Box::new(|worker| _ = reply.send(question(worker)))));
+        answer.await.map_err(|_| Stopped)
+    }
+}

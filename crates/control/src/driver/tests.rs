@@ -1,0 +1,88 @@
+use std::future;
+
+use serde_json::json;
+use ursa_envoy::Caller;
+use ursa_model::{Dataplane, Mesh, Registry, Resource, Secret, Spec, Timestamp, core_kinds};
+use ursa_translate::envoy::endpoint::ClusterLoadAssignment;
+
+use super::*;
+
+fn resource<S: Spec>(mesh: &str, name: &str, spec: serde_json::Value) -> Resource {
+    Resource::new::<S>(mesh, name, serde_json::from_value(spec).unwrap())
+}
+
+fn dataplane(name: &str, address: &str) -> Resource {
+    let (inbound, outbound) = (json!({"port": 80, "tags": {"kuma.io/service": name}}), json!({"port": 1, "tags": {"kuma.io/service": "db"}}));
+    resource::<Dataplane>("demo", name, json!({"networking": {"address": address, "inbound": [inbound], "outbound": [outbound]}}))
+}
+
+async fn store_with_web(mesh: serde_json::Value) -> Store {
+    let store = Store::memory(Registry::new(core_kinds())).await;
+    store.put(resource::<Mesh>("", "demo", mesh)).await.unwrap();
+    store.put(dataplane("web", "127.0.0.2")).await.unwrap();
+    store
+}
+
+fn attach_web(driver: &Driver) -> Attachment {
+    driver.attach(Key::of::<Dataplane>("demo", "web"), Node::default())
+}
+
+async fn wait_for_instances_of_db(attachment: &mut Attachment, count: usize) {
+    let instances = |config: &ProxyConfig| {
+        let assignment: ClusterLoadAssignment = config.endpoints.get("db").unwrap().decode(&Caller::default()).unwrap();
+        assignment.endpoints.iter().map(|locality| locality.lb_endpoints.len()).sum::<usize>()
+    };
+    attachment.config.wait_for(|config| config.as_deref().is_some_and(|config| instances(config) == count)).await.unwrap();
+}
+
+#[tokio::test]
+async fn nothing_is_served_before_the_store_is_complete() {
+    let store = store_with_web(json!({})).await;
+    let (complete, completed) = oneshot::channel();
+    let driver = Driver::start(&store, Installation::default(), async { completed.await.unwrap() }).unwrap();
+    let mut web = attach_web(&driver);
+    store.put(dataplane("db", "localhost")).await.unwrap();
+    assert!(!driver.is_ready() && web.config.borrow().is_none());
+
+    complete.send(()).unwrap();
+    web.config.changed().await.unwrap();
+    let first = web.config.borrow().clone().unwrap();
+    let assignment: ClusterLoadAssignment = first.endpoints.get("db").unwrap().decode(&first.caller).unwrap();
+    assert_eq!(assignment.endpoints.len(), 1, "the host name was resolved first");
+    assert!(driver.is_ready());
+}
+
+#[tokio::test]
+async fn a_proxy_keeps_its_configuration_when_its_resource_goes_and_outlives_an_older_stream() {
+    let store = store_with_web(json!({})).await;
+    let driver = Driver::start(&store, Installation::default(), future::ready(())).unwrap();
+    let (older, mut newer) = (attach_web(&driver), attach_web(&driver));
+    drop(older);
+    store.put(dataplane("db", "127.0.0.3")).await.unwrap();
+    wait_for_instances_of_db(&mut newer, 1).await;
+
+    store.delete(Key::of::<Dataplane>("demo", "web")).await.unwrap();
+    assert_eq!(driver.show(Key::of::<Dataplane>("demo", "web"), false).await.unwrap(), None);
+    assert!(!newer.config.has_changed().unwrap());
+}
+
+#[tokio::test]
+async fn a_certificate_is_renewed_before_it_expires() {
+    let backend = json!({"name": "ca", "type": "builtin", "dpCert": {"rotation": {"expiration": "3s"}}});
+    let store = store_with_web(json!({"mtls": {"enabledBackend": "ca", "backends": [backend]}})).await;
+    let ca = ursa_identity::generate_mesh_ca("demo", 2048, Timestamp::now(), ursa_identity::CA_LIFETIME).unwrap();
+    store.put(Resource::new("demo", "demo.ca-builtin-cert-ca", Secret::new(ca.cert_pem))).await.unwrap();
+    store.put(Resource::new("demo", "demo.ca-builtin-key-ca", Secret::new(ca.key_pem))).await.unwrap();
+    let driver = Driver::start(&store, Installation::default(), future::ready(())).unwrap();
+
+    let mut web = attach_web(&driver);
+    let first = web.config.wait_for(Option::is_some).await.unwrap().clone().unwrap();
+    let names: Vec<_> = first.secrets.iter().map(|secret| secret.name().as_str()).collect();
+    assert_eq!(names, ["identity_cert:secret:demo", "mesh_ca:secret:demo"]);
+
+    web.config.changed().await.unwrap();
+    let second = web.config.borrow().clone().unwrap();
+    assert_eq!(second.secrets.changed_since(&first.secrets), ["identity_cert:secret:demo"]);
+    assert_eq!((&second.listeners, &second.clusters), (&first.listeners, &first.clusters));
+    assert_eq!(web.certificate.borrow().as_ref().unwrap().backend, "ca");
+}

@@ -1,0 +1,193 @@
+//! The loop that owns the engine.
+
+use std::{
+    collections::{BTreeSet, HashMap, hash_map::Entry},
+    future,
+    time::Duration,
+};
+
+use tokio::{
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until},
+};
+use ursa_engine::{View, Watch, WatchId};
+use ursa_model::Key;
+use ursa_store::Snapshot;
+use ursa_translate::{
+    Hashed, Installation, Node, Proxy, World,
+    world::{Answer, Lookup, Lookups},
+};
+
+use super::{
+    certificates::{Issued, Signer},
+    lookups::Resolver,
+    served::{Served, Subscriber},
+};
+
+/// Bounds how long a burst of connecting proxies can keep a change waiting.
+const COMMANDS_PER_BATCH: usize = 32;
+
+pub(super) enum Command {
+    Attach(Proxy, Subscriber),
+    Detach(Proxy),
+    Ask(Box<dyn FnOnce(&mut Worker) + Send>),
+}
+
+/// The result of work that was done beside the loop.
+pub(super) enum Outcome {
+    Issued(Proxy, Box<Issued>),
+    /// `None` if the lookup failed, in which case the last answer stands.
+    Looked(Lookup, Option<Answer>),
+}
+
+pub(super) struct Worker {
+    world: World,
+    applied: Snapshot,
+    proxies: HashMap<Proxy, WatchId>,
+    served: HashMap<WatchId, Served>,
+    renewals: BTreeSet<(Instant, WatchId)>,
+    lookups: Watch<Lookups>,
+    resolver: Resolver,
+    signer: Signer,
+    outcomes: mpsc::UnboundedReceiver<Outcome>,
+}
+
+impl Worker {
+    pub fn new(installation: Installation) -> Self {
+        let (report, outcomes) = mpsc::unbounded_channel();
+        let mut world = World::new(installation);
+        Self {
+            lookups: world.engine.watch(&Lookups),
+            world,
+            applied: Snapshot::default(),
+            proxies: HashMap::new(),
+            served: HashMap::new(),
+            renewals: BTreeSet::new(),
+            resolver: Resolver::new(report.clone()),
+            signer: Signer::new(report),
+            outcomes,
+        }
+    }
+
+    pub async fn run(mut self, mut snapshots: watch::Receiver<Snapshot>, mut inbox: mpsc::UnboundedReceiver<Command>, ready: watch::Sender<bool>) {
+        self.catch_up(&mut snapshots);
+        // Serving before names are resolved would take endpoints away from proxies that reconnect.
+        while self.resolver.is_waiting() {
+            let Some(outcome) = self.outcomes.recv().await else { return };
+            self.absorb(outcome);
+        }
+        ready.send_replace(true);
+
+        let mut commands = Vec::new();
+        loop {
+            tokio::select! {
+                changed = snapshots.changed() => if changed.is_err() { return },
+                count = inbox.recv_many(&mut commands, COMMANDS_PER_BATCH) => if count == 0 { return },
+                Some(outcome) = self.outcomes.recv() => self.absorb(outcome),
+                () = until(self.renewals.first().map(|(due, _)| *due)) => self.renew(),
+            }
+            self.catch_up(&mut snapshots);
+            if !commands.is_empty() {
+                commands.drain(..).for_each(|command| self.obey(command));
+                self.settle();
+            }
+        }
+    }
+
+    pub fn inspect<T>(&mut self, read: impl FnOnce(&View<'_>) -> T) -> T {
+        self.world.engine.inspect(read)
+    }
+
+    pub fn node_of(&self, key: &Key) -> Option<Hashed<Node>> {
+        self.served.values().filter(|served| served.proxy.key == *key).max_by_key(|served| served.since).map(|served| served.proxy.node.clone())
+    }
+
+    fn catch_up(&mut self, snapshots: &mut watch::Receiver<Snapshot>) {
+        let latest = snapshots.borrow_and_update().clone();
+        for change in latest.changes_since(&self.applied) {
+            self.world.apply(change.old.as_ref(), change.new.as_ref());
+        }
+        self.applied = latest;
+        self.settle();
+    }
+
+    fn settle(&mut self) {
+        for changed in self.world.engine.settle() {
+            if changed == self.lookups.id() {
+                for dropped in self.resolver.follow(&self.world.engine.value(&self.lookups)) {
+                    self.world.answer(&dropped, None);
+                }
+            } else if let Some(served) = self.served.get_mut(&changed) {
+                served.translated(self.world.engine.value(&served.watch), &self.signer);
+            }
+        }
+    }
+
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Attach(proxy, subscriber) => {
+                let id = match self.proxies.entry(proxy) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(new) => {
+                        let mut served = Served::new(new.key().clone(), self.world.engine.watch(new.key()));
+                        served.translated(self.world.engine.value(&served.watch), &self.signer);
+                        let id = *new.insert(served.watch.id());
+                        self.served.insert(id, served);
+                        id
+                    }
+                };
+                self.served.entry(id).and_modify(|served| served.subscribe(subscriber));
+            }
+            Command::Detach(proxy) => {
+                let Some(&id) = self.proxies.get(&proxy) else { return };
+                if let Entry::Occupied(mut served) = self.served.entry(id)
+                    && !served.get_mut().unsubscribe()
+                {
+                    let served = served.remove();
+                    served.renewal().map(|due| self.renewals.remove(&(due, id)));
+                    self.proxies.remove(&proxy);
+                    self.world.engine.unwatch(served.watch);
+                }
+            }
+            Command::Ask(question) => question(self),
+        }
+    }
+
+    fn absorb(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Looked(lookup, answer) => {
+                if self.resolver.heard(&lookup) && answer.is_some() {
+                    self.world.answer(&lookup, answer);
+                }
+            }
+            Outcome::Issued(proxy, issued) => {
+                if let Some(&id) = self.proxies.get(&proxy) {
+                    self.reschedule(id, |served, _| served.issued(*issued));
+                }
+            }
+        }
+    }
+
+    fn renew(&mut self) {
+        let now = Instant::now();
+        while let Some(&(due, id)) = self.renewals.first().filter(|(due, _)| *due <= now) {
+            self.renewals.remove(&(due, id));
+            self.reschedule(id, |served, signer| served.renew(now, signer));
+        }
+    }
+
+    fn reschedule(&mut self, id: WatchId, change: impl FnOnce(&mut Served, &Signer)) {
+        let Some(served) = self.served.get_mut(&id) else { return };
+        served.renewal().map(|due| self.renewals.remove(&(due, id)));
+        change(served, &self.signer);
+        self.renewals.extend(served.renewal().map(|due| (due, id)));
+    }
+}
+
+/// A timer cannot be set arbitrarily far ahead, and waking once a day costs nothing.
+async fn until(due: Option<Instant>) {
+    match due {
+        Some(due) => sleep_until(due.min(Instant::now() + Duration::from_secs(24 * 3600))).await,
+        None => future::pending().await,
+    }
+}

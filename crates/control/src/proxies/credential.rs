@@ -1,0 +1,98 @@
+//! Which proxies a token stands for.
+
+use ursa_model::{Dataplane, Key, Resource, Str, ZoneEgress, ZoneIngress, label};
+use ursa_store::Snapshot;
+
+use super::{Authentication, Error, Role};
+use crate::tokens::{DataplaneClaims, Realm, Token, Tokens, ZoneClaims};
+
+/// A verified token.
+pub enum Credential {
+    NotRequired,
+    Dataplane { mesh: Str, token: Token<DataplaneClaims> },
+    Zone { zone: Str, token: Token<ZoneClaims> },
+}
+
+impl Credential {
+    /// Checks all that can be checked without the proxy's resource.
+    pub fn verify(
+        tokens: &Tokens,
+        required: Authentication,
+        zone: &Str,
+        (role, key): (Role, &Key),
+        token: &str,
+    ) -> Result<Self, Error> {
+        if !required.of(role) {
+            return Ok(Self::NotRequired);
+        }
+        if token.is_empty() {
+            return Err(Error::Unauthenticated("a token is required in the authorization header".into()));
+        }
+        let unauthenticated = |cause: crate::tokens::Error| Error::Unauthenticated(cause.to_string());
+        if role == Role::Dataplane {
+            let token: Token<DataplaneClaims> =
+                tokens.verify(Realm::Mesh(&key.mesh), token).map_err(unauthenticated)?;
+            bound_to("mesh", &token.claims.mesh, &key.mesh)?;
+            bound_to("name", &token.claims.name, &key.name)?;
+            return Ok(Self::Dataplane { mesh: key.mesh.clone(), token });
+        }
+        let token: Token<ZoneClaims> = tokens.verify(Realm::Zones, token).map_err(unauthenticated)?;
+        bound_to("zone", &token.claims.zone, zone)?;
+        if !token.claims.scope.iter().any(|scope| scope == role.as_str()) {
+            return Err(Error::Forbidden(format!("the token's scope does not include {}", role.as_str())));
+        }
+        Ok(Self::Zone { zone: zone.clone(), token })
+    }
+
+    pub fn covers(&self, resource: &Resource) -> Result<(), Error> {
+        match self {
+            Self::NotRequired => Ok(()),
+            Self::Dataplane { token, .. } => {
+                bound_to("workload", &token.claims.workload, &resource.labels.value(label::WORKLOAD))?;
+                let tag_sets = resource.spec::<Dataplane>().into_iter().flat_map(Dataplane::tag_sets);
+                token.claims.tags.iter().try_for_each(|(tag, allowed)| {
+                    let mut values = tag_sets.clone().filter_map(|tags| tags.get(tag)).peekable();
+                    if values.peek().is_some() && values.all(|value| allowed.iter().any(|allowed| allowed == value)) {
+                        return Ok(());
+                    }
+                    Err(Error::Forbidden(format!("the token is only for proxies whose {tag} is among {allowed:?}")))
+                })
+            }
+            Self::Zone { zone, .. } => {
+                let served = resource.spec::<ZoneIngress>().map(|ingress| &ingress.zone);
+                match served.or_else(|| resource.spec::<ZoneEgress>().map(|egress| &egress.zone)) {
+                    Some(other) if !other.is_empty() && other != zone && is_synced(resource) => {
+                        Err(Error::Forbidden(format!("{} belongs to zone {other}", resource.key)))
+                    }
+                    _ => Ok(()),
+                }
+            }
+        }
+    }
+
+    /// Whether an open stream may go on. Neither expiry nor a rotated key ends one, as the proxy could not renew it.
+    pub fn still_holds(&self, snapshot: &Snapshot, key: &Key) -> Result<(), Error> {
+        let revoked = match self {
+            Self::NotRequired => false,
+            Self::Dataplane { mesh, token } => Realm::Mesh(mesh).has_revoked(snapshot, &token.id),
+            Self::Zone { token, .. } => Realm::Zones.has_revoked(snapshot, &token.id),
+        };
+        if revoked {
+            return Err(Error::Unauthenticated(crate::tokens::Error::Revoked.to_string()));
+        }
+        snapshot.get(key).map_or(Ok(()), |stored| self.covers(stored))
+    }
+}
+
+/// Copies from other zones are stored under hashed names.
+fn is_synced(resource: &Resource) -> bool {
+    *resource.display_name() != resource.key.name
+}
+
+/// An empty claim binds nothing.
+fn bound_to(what: &str, claim: &str, actual: &str) -> Result<(), Error> {
+    if claim.is_empty() || claim == actual {
+        return Ok(());
+    }
+    Err(Error::Forbidden(format!("the token is for {what} {claim:?}, not {actual:?}")))
+}

@@ -1,0 +1,156 @@
+//! Envoy's node metadata, which the bootstrap fills in and the proxy sends back on each stream.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Deserializer, de};
+use serde_json::Value;
+use ursa_envoy::pb::{envoy::config::core::v3 as core, google::protobuf};
+use ursa_model::{Key, Labels, Object, Str, insight::ProxyVersion};
+use ursa_translate::{Node, Redirect};
+
+use super::{Error, Role};
+
+pub const RESOURCE_FIELD: &str = "dataplane.resource";
+
+/// What a proxy says of itself.
+#[derive(Debug, PartialEq)]
+pub struct Introduction {
+    pub key: Key,
+    pub role: Role,
+    pub resource: Option<String>,
+    pub node: Node,
+    pub version: ProxyVersion,
+    /// All the metadata but the resource, for the insight.
+    pub metadata: Object,
+}
+
+impl Introduction {
+    pub fn read(node: core::Node) -> Result<Self, Error> {
+        let (mesh, name) = node
+            .id
+            .split_once('.')
+            .filter(|(_, name)| !name.is_empty())
+            .ok_or_else(|| Error::Invalid(format!("the node id must be <mesh>.<name>, not {:?}", node.id)))?;
+        let metadata = object(node.metadata.unwrap_or_default()).filter(|_| !node.id.contains('\0'));
+        let mut metadata = metadata.ok_or_else(|| Error::Invalid("the node has a NUL character in it".into()))?;
+        let fields =
+            Fields::deserialize(&metadata).map_err(|cause| Error::Invalid(format!("bad node metadata: {cause}")))?;
+        metadata.remove(RESOURCE_FIELD);
+        let mut version = fields.version;
+        version.dependencies = fields.dynamic_metadata.iter().filter_map(dependency).collect();
+        let node = Node {
+            admin_port: fields.admin_port,
+            admin_address: fields.admin_address,
+            admin_socket: fields.admin_socket,
+            readiness_port: fields.readiness_port,
+            dns_port: fields.dns_port,
+            work_dir: fields.workdir,
+            system_ca_path: fields.system_ca_path,
+            metrics_cert_path: fields.metrics_cert_path,
+            metrics_key_path: fields.metrics_key_path,
+            spire_socket: fields.spire_socket,
+            ipv6: fields.ipv6_enabled,
+            redirect: fields.transparent_proxy.map(TransparentProxy::redirect),
+            features: fields.features,
+        };
+        let resource = Some(fields.resource).filter(|text| !text.is_empty());
+        Ok(Self { key: fields.role.key(mesh, name), role: fields.role, resource, node, version, metadata })
+    }
+}
+
+fn dependency((key, version): (&Str, &Str)) -> Option<(Str, Str)> {
+    Some((key.strip_prefix("version.dependencies.")?.into(), version.clone()))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Fields {
+    #[serde(rename = "dataplane.resource")]
+    resource: String,
+    #[serde(rename = "dataplane.proxyType")]
+    role: Role,
+    #[serde(rename = "dataplane.admin.port", deserialize_with = "port")]
+    admin_port: u32,
+    #[serde(rename = "dataplane.admin.address")]
+    admin_address: Str,
+    #[serde(rename = "dataplane.admin.socketPath")]
+    admin_socket: Str,
+    #[serde(rename = "dataplane.readinessReporter.port", deserialize_with = "port")]
+    readiness_port: u32,
+    #[serde(rename = "dataplane.dns.port", deserialize_with = "port")]
+    dns_port: u32,
+    #[serde(rename = "spireAgent.socketPath")]
+    spire_socket: Str,
+    workdir: Str,
+    system_ca_path: Str,
+    metrics_cert_path: Str,
+    metrics_key_path: Str,
+    ipv6_enabled: bool,
+    features: BTreeSet<Str>,
+    version: ProxyVersion,
+    dynamic_metadata: Labels,
+    transparent_proxy: Option<TransparentProxy>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TransparentProxy {
+    ip_family_mode: Str,
+    redirect: Directions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Directions {
+    inbound: Interception,
+    outbound: Interception,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Interception {
+    enabled: bool,
+    #[serde(deserialize_with = "port")]
+    port: u32,
+}
+
+impl TransparentProxy {
+    fn redirect(self) -> Redirect {
+        let port = |direction: Interception| if direction.enabled { direction.port } else { 0 };
+        Redirect {
+            inbound_port: port(self.redirect.inbound),
+            outbound_port: port(self.redirect.outbound),
+            ipv6: !self.ip_family_mode.eq_ignore_ascii_case("ipv4"),
+        }
+    }
+}
+
+/// A port is written as text or as a number.
+fn port<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    text.parse::<u16>().map(u32::from).map_err(|_| de::Error::custom(format!("{value} is not a port")))
+}
+
+/// Null fields are left out. `None` if any text holds NUL, which no store or generated configuration can carry.
+fn object(fields: protobuf::Struct) -> Option<Object> {
+    let entries = fields.fields.into_iter().map(|(key, field)| Some((text(key)?, value(field)?)));
+    entries.filter(|entry| !matches!(entry, Some((_, Value::Null)))).collect()
+}
+
+fn value(field: protobuf::Value) -> Option<Value> {
+    use protobuf::value::Kind;
+    Some(match field.kind {
+        None | Some(Kind::NullValue(_)) => Value::Null,
+        Some(Kind::BoolValue(flag)) => flag.into(),
+        Some(Kind::NumberValue(number)) if (number as i64) as f64 == number => (number as i64).into(),
+        Some(Kind::NumberValue(number)) => number.into(),
+        Some(Kind::StringValue(string)) => text(string)?.into(),
+        Some(Kind::StructValue(fields)) => object(fields)?.into(),
+        Some(Kind::ListValue(list)) => list.values.into_iter().map(value).collect::<Option<_>>()?,
+    })
+}
+
+fn text(text: String) -> Option<String> {
+    (!text.contains('\0')).then_some(text)
+}

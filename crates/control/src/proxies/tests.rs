@@ -1,0 +1,139 @@
+use serde_json::{Value, json};
+use tokio_util::sync::DropGuard;
+use ursa_model::{Dataplane, DataplaneInsight, Mesh, Registry, Secret, core_kinds, insight::is_online};
+use ursa_translate::Installation;
+
+use super::*;
+use crate::tokens::{DataplaneClaims, Realm};
+
+struct Zone {
+    store: Store,
+    admission: Admission,
+    proxies: Proxies,
+    _running: DropGuard,
+}
+
+impl Zone {
+    async fn start() -> Self {
+        let store = Store::memory(Registry::new(core_kinds())).await.unwrap();
+        let admission = Admission::new(store.clone(), admission::Role::Lone("east".into()));
+        let mesh = Mesh { skip_creating_initial_policies: vec!["*".into()], ..Mesh::default() };
+        admission.put(Resource::new("", "demo", mesh)).await.unwrap();
+        let driver = Driver::start(&store, Installation::default(), async {}).unwrap();
+        let settings = Settings {
+            zone: "east".into(),
+            authentication: Authentication { dataplanes: true, zone_proxies: true },
+            deregistration_delay: Duration::ZERO,
+            insight_flush_interval: Duration::ZERO,
+        };
+        let (proxies, stop) =
+            (Proxies::new(store.clone(), admission.clone(), driver, settings), CancellationToken::new());
+        tokio::spawn(proxies.clone().run(stop.clone()));
+        Self { store, admission, proxies, _running: stop.drop_guard() }
+    }
+
+    fn token(&self, service: &str) -> String {
+        let tags = [("kuma.io/service".into(), vec![service.into()])].into();
+        let claims = DataplaneClaims { mesh: "demo".into(), tags, ..Default::default() };
+        self.proxies.0.tokens.issue_dataplane(&claims, Duration::from_secs(600)).unwrap()
+    }
+
+    async fn create(&self, service: &str) {
+        self.admission.put(own_resource(self.store.registry(), &key(), &resource(service)).unwrap()).await.unwrap();
+    }
+
+    async fn until(&self, holds: impl Fn(Option<&DataplaneInsight>) -> bool) {
+        let holds = |snapshot: &Snapshot| holds(snapshot.typed::<DataplaneInsight>("demo", "one").as_deref());
+        self.store.watch().wait_for(holds).await.unwrap();
+    }
+}
+
+fn key() -> Key {
+    Key::of::<Dataplane>("demo", "one")
+}
+
+fn resource(service: &str) -> String {
+    let networking = json!({"address": "127.0.0.2", "inbound": [{"port": 80, "tags": {"kuma.io/service": service}}]});
+    json!({"type": "Dataplane", "mesh": "demo", "name": "one", "networking": networking}).to_string()
+}
+
+fn node(metadata: Value) -> Node {
+    ursa_envoy::json::from_value(&json!({"id": "demo.one", "metadata": metadata})).unwrap()
+}
+
+fn bringing(service: &str) -> Node {
+    node(json!({"dataplane.resource": resource(service)}))
+}
+
+#[tokio::test]
+async fn a_proxy_is_registered_for_as_long_as_any_of_its_streams_lasts() {
+    let zone = Zone::start().await;
+    let token = zone.token("web");
+    let older = zone.proxies.connect(&token, bringing("web")).await.unwrap();
+    let twin = zone.proxies.connect(&token, bringing("web")).await.unwrap();
+    let restarted = node(json!({"dataplane.resource": resource("web"), "version": {"envoy": {"version": "1.40.2"}}}));
+    let newer = zone.proxies.connect(&token, restarted).await.unwrap();
+    newer.config().wait_for(Option::is_some).await.unwrap();
+    drop((older, twin));
+    newer.sent(ursa_envoy::ResourceType::Cluster);
+    zone.until(|insight| match insight.map(|insight| insight.subscriptions.as_slice()) {
+        Some([older, newer]) => !older.is_open() && newer.is_open() && newer.status.cds.responses_sent.0 == 1,
+        _ => false,
+    })
+    .await;
+
+    drop(newer);
+    zone.until(|insight| insight.is_none()).await;
+    assert!(!zone.store.snapshot().contains(&key()));
+}
+
+#[tokio::test]
+async fn a_resource_made_beforehand_stays_and_its_insight_tells_the_truth() {
+    let zone = Zone::start().await;
+    let token = zone.token("web");
+    assert_eq!(zone.proxies.connect(&token, node(json!({}))).await.err(), Some(Error::NotFound(key())));
+    zone.create("web").await;
+    let connection = zone.proxies.connect(&token, node(json!({}))).await.unwrap();
+    let online = |wanted| {
+        move |insight: Option<&DataplaneInsight>| insight.is_some_and(|it| is_online(&it.subscriptions) == wanted)
+    };
+    zone.until(online(true)).await;
+    zone.store.delete(insight::key_of(&key())).await.unwrap();
+    zone.until(online(true)).await;
+    drop(connection);
+    zone.until(online(false)).await;
+}
+
+#[tokio::test]
+async fn a_token_must_cover_both_the_resource_brought_and_the_one_stored() {
+    let zone = Zone::start().await;
+    let connect = async |token: &str, node| zone.proxies.connect(token, node).await.err().unwrap();
+    assert!(matches!(connect("", bringing("web")).await, Error::Unauthenticated(_)));
+    assert!(matches!(connect(&zone.token("web"), bringing("db")).await, Error::Forbidden(_)));
+    assert!(!zone.store.snapshot().contains(&key()));
+
+    zone.create("db").await;
+    let stored = zone.store.snapshot().get(&key()).cloned();
+    assert!(matches!(connect(&zone.token("web"), bringing("web")).await, Error::Forbidden(_)));
+    assert!(matches!(connect(&zone.token("web"), node(json!({}))).await, Error::Forbidden(_)));
+    assert_eq!(zone.store.snapshot().get(&key()).cloned(), stored);
+
+    for bad in [json!({"workdir": "a\0b"}), json!({"dataplane.admin.port": "x"}), json!({"dataplane.resource": "{"})] {
+        assert!(matches!(connect(&zone.token("db"), node(bad)).await, Error::Invalid(_)));
+    }
+}
+
+#[tokio::test]
+async fn a_stream_ends_when_its_token_is_revoked_or_no_longer_covers_it() {
+    let zone = Zone::start().await;
+    zone.create("web").await;
+    let (lost, kept) = (zone.token("web"), zone.token("web"));
+    let revoked = zone.proxies.connect(&lost, node(json!({}))).await.unwrap();
+    let outgrown = zone.proxies.connect(&kept, node(json!({}))).await.unwrap();
+
+    let id = zone.proxies.0.tokens.verify::<DataplaneClaims>(Realm::Mesh("demo"), &lost).unwrap().id;
+    zone.store.put(Resource::new("demo", "dataplane-token-revocations-demo", Secret::new(id))).await.unwrap();
+    assert!(matches!(revoked.dismissed().await, Error::Unauthenticated(_)));
+    zone.create("db").await;
+    assert!(matches!(outgrown.dismissed().await, Error::Forbidden(_)));
+}

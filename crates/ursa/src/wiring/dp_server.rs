@@ -1,0 +1,125 @@
+//! The port that proxies dial: bootstrap and xDS.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{DefaultBodyLimit, State},
+    http::{HeaderMap, StatusCode, Uri, header, uri::Authority},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use tokio::sync::watch;
+use tonic::Status;
+use ursa_control::{
+    
+    bootstrap::{self, Bootstrap},
+    driver::Driver,
+    proxies::{self, Authentication, Connection, Proxies},
+};
+use ursa_envoy::{ProxyConfig, ResourceType, pb::envoy::config::core::v3::Node};
+use ursa_xds::{Event, Session, Source};
+
+use super::{Core, certificate};
+use crate::settings::{ProxyAuth, ZoneProxyAuth};
+
+pub fn serve(Core { settings, store, admission, tasks, .. }: &Core, driver: Driver) -> Result<()> {
+    let identity = certificate::for_port(settings, &settings.dp_server_cert_file, &settings.dp_server_key_file)?;
+    let authentication = Authentication {
+        dataplanes: settings.proxy_auth != ProxyAuth::None,
+        zone_proxies: settings.zone_proxy_auth != ZoneProxyAuth::None,
+    };
+    let bootstrap_settings = bootstrap::Settings {
+        authentication,
+        delta_by_default: settings.delta_xds,
+        server_cert_pem: ursa_identity::certificates_pem(&identity.cert_pem)?,
+        xds_host: settings.xds_host.clone(),
+        xds_port: if settings.xds_port == 0 { settings.dp_server_port } else { settings.xds_port },
+        xds_connect_timeout: settings.xds_connect_timeout,
+        reloadable_tokens: settings.reloadable_tokens,
+        admin_address: settings.envoy_admin_address.clone(),
+        admin_port: settings.envoy_admin_port.into(),
+        admin_unix_socket: settings.envoy_admin_unix_socket,
+    };
+    let bootstrap = Bootstrap::new(store.clone(), bootstrap_settings).context("cannot serve bootstraps")?;
+    let proxy_settings = proxies::Settings {
+        zone: settings.zone_name.as_str().into(),
+        authentication,
+        deregistration_delay: settings.deregistration_delay,
+        insight_flush_interval: settings.status_flush_interval,
+    };
+    let proxies = Proxies::new(store.clone(), admission.clone(), driver, proxy_settings);
+    tasks.finish_on_stop(proxies.clone().run(tasks.stop.clone()));
+
+    let xds_settings = ursa_xds::Settings::default();
+    let router = Router::new()
+        .without_v07_checks()
+        .route("/bootstrap", post(answer_bootstrap).layer(DefaultBodyLimit::max(xds_settings.max_request_bytes)))
+        .with_state(Arc::new(bootstrap))
+        .merge(ursa_xds::router(Arc::new(Admitted(proxies)), xds_settings, tasks.stop.clone()));
+    tasks.serve("bootstrap and xDS", "", settings.dp_server_port, Some(&identity), router)
+}
+
+async fn answer_bootstrap(State(bootstrap): State<Arc<Bootstrap>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+    use bootstrap::Error;
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let authority = uri.authority().cloned().or_else(|| text(header::HOST).parse().ok());
+    let error = match bootstrap.answer(authority.as_ref().map_or("", Authority::host), &body) {
+        Ok(reply) if text(header::ACCEPT).contains("application/json") => return Json(reply.to_json()).into_response(),
+        Ok(reply) => return ([(header::CONTENT_TYPE, "text/x-yaml")], reply.yaml).into_response(),
+        Err(error) => error,
+    };
+    let reason = error.to_string();
+    match error {
+        // Launchers take only an empty body to mean that the resource may yet appear.
+        Error::NotFound(_) => StatusCode::NOT_FOUND.into_response(),
+        Error::NoMesh(_) => (StatusCode::UNPROCESSABLE_ENTITY, [(header::RETRY_AFTER, "1")], reason).into_response(),
+        Error::NoToken | Error::InvalidResource(_) => (StatusCode::UNPROCESSABLE_ENTITY, reason).into_response(),
+        Error::Malformed(_) | Error::WrongHost { .. } | Error::NotACa(_) => (StatusCode::BAD_REQUEST, reason).into_response(),
+        Error::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, reason).into_response(),
+    }
+}
+
+/// Presents `control`'s proxies and their connections in the terms of `xds`.
+struct Admitted<T>(T);
+
+#[async_trait]
+impl Source for Admitted<Proxies> {
+    async fn connect(&self, token: &str, node: Node) -> Result<Box<dyn Session>, Status> {
+        Ok(Box::new(Admitted(self.0.connect(token, node).await.map_err(status)?)))
+    }
+}
+
+#[async_trait]
+impl Session for Admitted<Connection> {
+    fn config(&self) -> watch::Receiver<Option<Arc<ProxyConfig>>> {
+        self.0.config()
+    }
+
+    fn record(&self, of: ResourceType, event: Event<'_>) {
+        match event {
+            Event::Sent => self.0.sent(of),
+            Event::Accepted => self.0.accepted(of),
+            Event::Rejected(reason) => self.0.rejected(of, reason),
+        }
+    }
+
+    async fn ended(&self) -> Status {
+        status(self.0.dismissed().await)
+    }
+}
+
+fn status(error: proxies::Error) -> Status {
+    use proxies::Error;
+    let reason = error.to_string();
+    match error {
+        Error::Unauthenticated(_) => Status::unauthenticated(reason),
+        Error::Forbidden(_) => Status::permission_denied(reason),
+        Error::Invalid(_) => Status::invalid_argument(reason),
+        Error::NotFound(_) => Status::not_found(reason),
+        Error::Unavailable(_) => Status::unavailable(reason),
+    }
+}
