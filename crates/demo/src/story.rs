@@ -1,0 +1,163 @@
+//! Three writes on global, each timed until a real call shows its effect.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use reqwest::StatusCode;
+use serde_json::{Value, json};
+
+use crate::{
+    api::{Server, eventually},
+    machine::Machine,
+    mesh::Mesh,
+};
+
+const PERMISSIONS: &str = "/meshes/default/meshtrafficpermissions";
+/// The route puts this on its replies, which shows the moment that it takes effect.
+const ROUTE_HEADER: &str = "x-route";
+const SAMPLE: usize = 200;
+/// Enough calls in a row to have met both instances of api.
+const STEADY_CALLS: usize = 10;
+
+const PICTURE: &str = "
+                    global
+          .-----------'-----------.
+        east                     west
+   web -> egress  == mTLS ==>  ingress -> api-v1, api-v2
+   SotW   delta                SotW       delta
+";
+
+#[derive(Debug)]
+struct Reply {
+    status: StatusCode,
+    routed: bool,
+    body: String,
+}
+
+pub async fn tell(mesh: &Mesh) -> Result<()> {
+    let global = &mesh.global;
+    let reach = async || {
+        let replies = sample(mesh, STEADY_CALLS).await?;
+        ensure!(replies.keys().eq(["api-v1", "api-v2"]), "the replies were {replies:?}");
+        Ok(())
+    };
+    eventually("web to reach api", Duration::from_millis(50), reach).await?;
+    println!("{PICTURE}\nweb calls api in the other zone: 200 OK, as a permission allows everything.");
+
+    println!("\n1. Delete that permission on global.");
+    let path = allow_all_path();
+ let write = global.delete(&path);
+    measure(mesh, "denied: 403 Forbidden", write, |reply| reply.status == StatusCode::FORBIDDEN).await?;
+
+    println!("\n2. Write a MeshTrafficPermission on global that lets web call api.");
+    let to_api = json!({"kind": "MeshService", "name": "api"});
+    let from_web = json!({"kind": "MeshSubset", "tags": {"kuma.io/service": "web"}});
+    let (path, policy) = (format!("{PERMISSIONS}/web-to-api"), permission("web-to-api", &to_api, &from_web));
+    measure(mesh, "allowed: 200 OK", global.put(&path, &policy), |reply| reply.status.is_success()).await?;
+
+    println!("\n3. Write a MeshHTTPRoute on global that sends 90% to v1 and 10% to v2.");
+    let policy = route(90, 10);
+    let write = global.put("/meshes/default/meshhttproutes/canary", &policy);
+    measure(mesh, "split", write, |reply| reply.status.is_success() && reply.routed).await?;
+    let counts: Vec<_> = sample(mesh, SAMPLE).await?.iter().map(|(who, count)| format!("{count} {who}")).collect();
+    println!("   The next {SAMPLE} calls: {}.", counts.join(", "));
+    Ok(())
+}
+
+pub async fn allow_all(global: &Server) -> Result<()> {
+    let everyone = json!({"kind": "Mesh"});
+    global.put(&allow_all_path(), &permission("allow-all", &everyone, &everyone)).await
+}
+
+pub fn suggest(mesh: &Mesh, machine: &Machine) -> Result<()> {
+    let servers = || [("global", &mesh.global)].into_iter().chain(mesh.zones.iter().map(|(name, api)| (*name, api)));
+    let config = json!({
+        "controlPlanes": servers().map(|(name, api)| json!({"name": name, "coordinates": {"apiServer": {"url": api.url}}})).collect::<Value>(),
+        "contexts": servers().map(|(name, _)| json!({"name": name, "controlPlane": name})).collect::<Value>(),
+        "currentContext": "global",
+    });
+    let directory = machine.directory();
+    fs::write(directory.join("ursactl.yaml"), format!("{config:#}\n"))?;
+    fs::write(directory.join("all-to-v2.json"), format!("{:#}\n", route(0, 100)))?;
+    let (directory, program, url) = (directory.display(), std::env::current_exe()?, &mesh.web_to_api.url);
+    println!(
+        "
+The mesh is running, and Ctrl-C removes it. In another terminal, try:
+
+  alias ursactl='{} --config-file {directory}/ursactl.yaml'
+  curl {url}    # calls api as web does
+  ursactl inspect dataplanes
+  ursactl apply -f {directory}/all-to-v2.json
+  ursactl delete meshtrafficpermission web-to-api
+
+Each process has a log in {directory}.",
+        program.display()
+    );
+    Ok(())
+}
+
+/// The time runs from just before the write is sent to the end of the first call that shows its effect.
+async fn measure(
+    mesh: &Mesh,
+    effect: &str,
+    write: impl Future<Output = Result<()>>,
+    shows: impl Fn(&Reply) -> bool,
+) -> Result<()> {
+    let check = async || {
+        let reply = call(mesh).await?;
+        ensure!(shows(&reply), "the last reply was {} {}", reply.status, reply.body);
+        Ok(())
+    };
+    let started = Instant::now();
+    write.await?;
+    eventually(effect, Duration::from_millis(1), check).await?;
+    println!("   {effect}, {} ms after the write.", started.elapsed().as_millis());
+    // The next step must start from a mesh in which this one holds everywhere.
+    let steady = async || {
+        for _ in 0..STEADY_CALLS {
+            check().await?;
+        }
+        Ok(())
+    };
+    eventually(effect, Duration::from_millis(10), steady).await
+}
+
+/// How often each app answered, or each failure came.
+async fn sample(mesh: &Mesh, calls: usize) -> Result<BTreeMap<String, usize>> {
+    let mut counts = BTreeMap::new();
+    for _ in 0..calls {
+        let reply = call(mesh).await?;
+        *counts.entry(if reply.status.is_success() { reply.body } else { reply.status.to_string() }).or_default() += 1;
+    }
+    Ok(counts)
+}
+
+async fn call(mesh: &Mesh) -> Result<Reply> {
+    let response = mesh.web_to_api.request("/").send().await?;
+    let (status, routed) = (response.status(), response.headers().contains_key(ROUTE_HEADER));
+    Ok(Reply { status, routed, body: response.text().await?.trim().to_owned() })
+}
+
+fn allow_all_path() -> String {
+    format!("{PERMISSIONS}/allow-all")
+}
+
+fn permission(name: &str, target: &Value, caller: &Value) -> Value {
+    let spec = json!({"targetRef": target, "from": [{"targetRef": caller, "default": {"action": "Allow"}}]});
+    json!({"type": "MeshTrafficPermission", "mesh": "default", "name": name, "spec": spec})
+}
+
+fn route(v1: u32, v2: u32) -> Value {
+    let backend = |(version, weight)| json!({"kind": "MeshServiceSubset", "name": "api", "tags": {"version": version}, "weight": weight});
+    let mark = json!({"type": "ResponseHeaderModifier", "responseHeaderModifier": {"set": [{"name": ROUTE_HEADER, "value": "canary"}]}});
+    let rule = json!({
+        "matches": [{"path": {"type": "PathPrefix", "value": "/"}}],
+        "default": {"filters": [mark], "backendRefs": ([("v1", v1), ("v2", v2)].map(backend))},
+    });
+    let spec = json!({"to": [{"targetRef": {"kind": "MeshService", "name": "api"}, "rules": [rule]}]});
+    json!({"type": "MeshHTTPRoute", "mesh": "default", "name": "canary", "spec": spec})
+}
