@@ -12,7 +12,6 @@ use crate::names::hashed_name;
 
 const PRIVATE_TO_GLOBAL: [&str; 4] =
     [secrets::ADMIN_USER_TOKEN, secrets::ENVOY_ADMIN_CA, secrets::USER_REVOCATIONS, "inter-cp-ca"];
-const GRACE_PERIOD_LABEL: &str = "kuma.io/deletion-grace-period-started-at";
 
 /// Which way resources go.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +40,7 @@ impl Direction {
                 public_half(Resource { labels, status: None, ..resource.clone() })?
             }
             Self::Up(zone) if !resource.labels.has(label::ORIGIN, label::ORIGIN_GLOBAL) => {
-                let labels = resource.labels.without(GRACE_PERIOD_LABEL);
+                let labels = resource.labels.without(label::GRACE_PERIOD_START);
                 let labels = labels.with(label::ORIGIN, label::ORIGIN_ZONE).with(label::ZONE, zone.clone());
                 without_generations(Resource { labels, ..resource.clone() })
             }

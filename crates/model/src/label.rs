@@ -3,6 +3,7 @@
 pub const DISPLAY_NAME: &str = "kuma.io/display-name";
 pub const EFFECT: &str = "kuma.io/effect";
 pub const ENV: &str = "kuma.io/env";
+pub const GRACE_PERIOD_START: &str = "kuma.io/deletion-grace-period-started-at";
 pub const KDS_SYNC: &str = "kuma.io/kds-sync";
 pub const MANAGED_BY: &str = "kuma.io/managed-by";
 pub const MESH: &str = "kuma.io/mesh";

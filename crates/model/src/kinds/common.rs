@@ -104,6 +104,13 @@ impl Protocol {
     }
 }
 
+impl Condition {
+    pub fn new(r#type: &str, holds: bool, reason: &str, message: impl Into<String>) -> Self {
+        let status = if holds { ConditionStatus::True } else { ConditionStatus::False };
+        Self { r#type: r#type.into(), status, reason: reason.into(), message: message.into() }
+    }
+}
+
 impl LabelSelector {
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.as_ref().is_none_or(|wanted| labels.includes(wanted))

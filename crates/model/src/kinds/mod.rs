@@ -10,6 +10,7 @@ pub mod mesh;
 pub mod mesh_insight;
 pub mod secret;
 pub mod service;
+mod service_vip;
 pub mod telemetry_backend;
 pub mod workload;
 pub mod zone;
@@ -24,6 +25,7 @@ pub use mesh::Mesh;
 pub use mesh_insight::{MeshInsight, ServiceInsight};
 pub use secret::{Config, GlobalSecret, Secret};
 pub use service::{MeshMultiZoneService, MeshService};
+pub use service_vip::ServiceVip;
 pub use telemetry_backend::MeshOpenTelemetryBackend;
 pub use workload::Workload;
 pub use zone::{Zone, ZoneInsight};
@@ -49,6 +51,7 @@ pub fn core_kinds() -> Vec<Kind> {
         MeshZoneAddress::kind(),
         Secret::kind(),
         ServiceInsight::kind(),
+        ServiceVip::kind(),
         Workload::kind(),
         Zone::kind(),
         ZoneEgress::kind(),

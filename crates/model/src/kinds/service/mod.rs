@@ -3,6 +3,7 @@ mod validate;
 use crate::{
     Check, Descriptor, Flow, IntOrString, Key, Labels, Spec, Str,
     common::{Condition, LabelSelector, Protocol},
+    dataplane::Inbound,
     hostname_generator::{Address, GeneratorStatus},
 };
 
@@ -148,6 +149,17 @@ choices! {
 /// What names a port in a KRI or a `sectionName`: its name, or else its number.
 pub fn section_name(name: Option<&Str>, port: u32) -> Str {
     name.filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| smol_str::format_smolstr!("{port}"))
+}
+
+impl Port {
+    /// Whether this is the inbound that serves the port.
+    pub fn leads_to(&self, inbound: &Inbound) -> bool {
+        match &self.target_port {
+            Some(IntOrString::String(name)) => inbound.name == *name,
+            Some(IntOrString::Int(number)) if *number != 0 => i64::from(inbound.port) == *number,
+            _ => inbound.port == self.port,
+        }
+    }
 }
 
 impl Spec for MeshService {
