@@ -42,7 +42,12 @@ impl Machine {
         let directory = directory.context("cannot make a temporary directory")?;
         // It will hold keys and tokens.
         fs::set_permissions(directory.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-        Ok(Self { envoy: std::path::absolute(envoy)?, processes: Vec::new(), directory, next_port: fastrand::u16(PORTS) })
+        Ok(Self {
+            envoy: std::path::absolute(envoy)?,
+            processes: Vec::new(),
+            directory,
+            next_port: fastrand::u16(PORTS),
+        })
     }
 
     pub fn directory(&self) -> &Path {
@@ -61,7 +66,8 @@ impl Machine {
     pub fn start(&mut self, name: &str, program: &str, settings: &[(&str, String)]) -> Result<()> {
         let path = find(program).with_context(|| format!("{program} is neither beside ursactl nor on PATH"))?;
         let log = fs::File::create(self.log(name))?;
-        let inherited = env::vars_os().filter(|(name, _)| !matches!(name.as_encoded_bytes().get(..5), Some(b"URSA_" | b"KUMA_")));
+        let inherited =
+            env::vars_os().filter(|(name, _)| !matches!(name.as_encoded_bytes().get(..5), Some(b"URSA_" | b"KUMA_")));
         let mut command = Command::new(path);
         command.arg("run").env_clear().envs(inherited);
         command.envs(settings.iter().map(|(name, value)| (format!("URSA_{name}"), value)));
@@ -93,9 +99,12 @@ impl Machine {
         let mut message = format!("{error:#}");
         for (name, _) in &self.processes {
             let log = fs::read_to_string(self.log(name)).unwrap_or_default();
-            let is_complaint = |line: &&str| ["error", "warn", "critical"].iter().any(|word| line.to_lowercase().contains(word));
+            let is_complaint =
+                |line: &&str| ["error", "warn", "critical"].iter().any(|word| line.to_lowercase().contains(word));
             let complaints: Vec<_> = log.lines().filter(is_complaint).collect();
-            message.extend(complaints[complaints.len().saturating_sub(3)..].iter().map(|line| format!("\n  {name}: {line}")));
+            message.extend(
+                complaints[complaints.len().saturating_sub(3)..].iter().map(|line| format!("\n  {name}: {line}")),
+            );
         }
         anyhow!(message)
     }
@@ -120,5 +129,9 @@ impl Machine {
 fn find(program: &str) -> Option<PathBuf> {
     let beside = env::current_exe().ok().and_then(|own| Some(own.parent()?.to_owned()));
     let path = env::var_os("PATH").unwrap_or_default();
-    beside.into_iter().chain(env::split_paths(&path)).map(|directory| directory.join(program)).find(|found| found.is_file())
+    beside
+        .into_iter()
+        .chain(env::split_paths(&path))
+        .map(|directory| directory.join(program))
+        .find(|found| found.is_file())
 }

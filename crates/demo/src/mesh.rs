@@ -61,7 +61,11 @@ impl Mesh {
         for (name, readiness) in starting {
             machine.unless_one_exits(readiness.wait_for(&name, "/ready")).await?;
         }
-        Ok(Self { global: global.api, zones: [east, west].map(|zone| (zone.name, zone.api)), web_to_api: Server::at(outbound)? })
+        Ok(Self {
+            global: global.api,
+            zones: [east, west].map(|zone| (zone.name, zone.api)),
+            web_to_api: Server::at(outbound)?,
+        })
     }
 }
 

@@ -50,7 +50,7 @@ pub async fn tell(mesh: &Mesh) -> Result<()> {
 
     println!("\n1. Delete that permission on global.");
     let path = allow_all_path();
- let write = global.delete(&path);
+    let write = global.delete(&path);
     measure(mesh, "denied: 403 Forbidden", write, |reply| reply.status == StatusCode::FORBIDDEN).await?;
 
     println!("\n2. Write a MeshTrafficPermission on global that lets web call api.");

@@ -43,7 +43,9 @@ pub fn header_matcher(test: &HeaderMatch) -> HeaderMatcher {
     let (name, value) = (test.name.as_str(), test.value.as_str());
     match test.r#type {
         HeaderMatchType::Exact => matchers::header(name, matchers::exact(value)),
-        HeaderMatchType::Prefix | HeaderMatchType::RegularExpression if value.is_empty() => matchers::header_present(name, true),
+        HeaderMatchType::Prefix | HeaderMatchType::RegularExpression if value.is_empty() => {
+            matchers::header_present(name, true)
+        }
         HeaderMatchType::Prefix => matchers::header(name, matchers::prefix(value)),
         HeaderMatchType::RegularExpression => matchers::header(name, matchers::regex(value)),
         HeaderMatchType::Present => matchers::header_present(name, true),

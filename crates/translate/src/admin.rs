@@ -28,7 +28,13 @@ pub fn cluster_name(node: &Node) -> &'static str {
 }
 
 /// `hosts` are the names under which the control plane may dial the proxy, and `ip` is where it listens.
-pub(crate) fn add(view: &View<'_>, node: &Node, ip: &str, hosts: &[&Str], plan: &mut ProxyPlan) -> Option<CertificateRequest> {
+pub(crate) fn add(
+    view: &View<'_>,
+    node: &Node,
+    ip: &str,
+    hosts: &[&Str],
+    plan: &mut ProxyPlan,
+) -> Option<CertificateRequest> {
     if node.admin_port == 0 {
         return None;
     }
@@ -40,7 +46,8 @@ pub(crate) fn add(view: &View<'_>, node: &Node, ip: &str, hosts: &[&Str], plan: 
         "" => ClusterPlan::fixed(name, Origin::Admin, vec![Endpoint::at(loopback, port)], false),
         path => ClusterPlan::unix_socket(name, Origin::Admin, path),
     };
-    let readiness_socket = node.has(feature::READINESS_SOCKET).then(|| format!("{}/kuma-readiness-reporter.sock", node.work_dir));
+    let readiness_socket =
+        node.has(feature::READINESS_SOCKET).then(|| format!("{}/kuma-readiness-reporter.sock", node.work_dir));
     plan.clusters.push(local(name, &node.admin_socket, node.admin_port));
     plan.clusters.push(local(readiness, &readiness_socket.unwrap_or_default(), node.readiness_port));
     if ip == loopback && node.admin_socket.is_empty() {

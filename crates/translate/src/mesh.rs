@@ -46,7 +46,10 @@ impl Query for SettingsOf {
             locality_aware: mesh.is_locality_aware(),
             through_egress: mesh.uses_zone_egress(),
             passthrough: mesh.passthrough(),
-            forbid_external: mesh.routing.as_ref().is_some_and(|routing| routing.default_forbid_mesh_external_service_access),
+            forbid_external: mesh
+                .routing
+                .as_ref()
+                .is_some_and(|routing| routing.default_forbid_mesh_external_service_access),
             services: mesh.mesh_services_mode(),
         }))
     }

@@ -1,7 +1,10 @@
 //! Mutual TLS between proxies: their TLS contexts, and the certificates that those need.
 
 use ursa_engine::{Query, View};
-use ursa_model::{Blob, Duration, Labels, Mesh, Secret, Str, common::{TlsVersion, TlsVersions}};
+use ursa_model::{
+    Blob, Duration, Labels, Mesh, Secret, Str,
+    common::{TlsVersion, TlsVersions},
+};
 
 use crate::{
     MeshSettings,
@@ -10,9 +13,10 @@ use crate::{
         matcher::StringMatcher,
         tls::{
             CertificateValidationContext, CommonTlsContext, DownstreamTlsContext, SdsSecretConfig,
-            SubjectAltNameMatcher, UpstreamTlsContext, TlsParameters, tls_parameters::TlsProtocol,
+            SubjectAltNameMatcher, TlsParameters, UpstreamTlsContext,
             common_tls_context::{CombinedCertificateValidationContext, ValidationContextType},
             subject_alt_name_matcher::SanType,
+            tls_parameters::TlsProtocol,
         },
     },
     plan::matchers,
@@ -126,7 +130,11 @@ pub fn tls_parameters(versions: &TlsVersions) -> TlsParameters {
     });
     // Envoy's clients stop at TLS 1.2 unless told otherwise.
     let max = if min == TlsProtocol::TlSv13 { min } else { max };
-    TlsParameters { tls_minimum_protocol_version: min.into(), tls_maximum_protocol_version: max.into(), ..Default::default() }
+    TlsParameters {
+        tls_minimum_protocol_version: min.into(),
+        tls_maximum_protocol_version: max.into(),
+        ..Default::default()
+    }
 }
 
 pub(crate) fn sds_context(identity: &str, trust: &str, peers: Vec<SubjectAltNameMatcher>) -> CommonTlsContext {

@@ -38,7 +38,9 @@ impl Resources {
     pub fn add_cluster(&mut self, cx: Option<&Context<'_>>, plan: ClusterPlan) {
         let (origin, name) = (plan.origin, Str::from(plan.name()));
         let mut cluster = Some(plan.lower());
-        match cx.map_or(Ok(()), |cx| cx.policies().try_for_each(|policy| (policy.patch_cluster)(cx, origin, &mut cluster))) {
+        match cx
+            .map_or(Ok(()), |cx| cx.policies().try_for_each(|policy| (policy.patch_cluster)(cx, origin, &mut cluster)))
+        {
             Ok(()) => cluster.into_iter().for_each(|cluster| self.add_finished_cluster(&cluster)),
             Err(fault) => self.withheld.push(Withheld { resource: (ResourceType::Cluster, name), fault }),
         }
@@ -53,7 +55,9 @@ impl Resources {
         let (listener, clusters) = plan.lower();
         clusters.into_iter().for_each(|cluster| self.add_cluster(cx, cluster));
         let mut listener = Some(listener);
-        match cx.map_or(Ok(()), |cx| cx.policies().try_for_each(|policy| (policy.patch_listener)(cx, origin, &mut listener))) {
+        match cx.map_or(Ok(()), |cx| {
+            cx.policies().try_for_each(|policy| (policy.patch_listener)(cx, origin, &mut listener))
+        }) {
             Ok(()) => listener.into_iter().for_each(|listener| self.add_finished_listener(listener, inline_routes)),
             Err(fault) => {
                 // The listener that the proxy keeps still needs its routes.
@@ -65,7 +69,8 @@ impl Resources {
 
     fn add_finished_listener(&mut self, mut listener: Listener, inline_routes: bool) {
         let (routes, clusters) = if inline_routes { Default::default() } else { lift_routes(&mut listener) };
-        self.routes.extend(routes.iter().map(|each| Arc::new(Encoded::new(&each.name, each).sending_to(clusters_of(each)))));
+        self.routes
+            .extend(routes.iter().map(|each| Arc::new(Encoded::new(&each.name, each).sending_to(clusters_of(each)))));
         self.listeners.push(Arc::new(Encoded::new(&listener.name, &listener).sending_to(clusters)));
     }
 
@@ -85,7 +90,8 @@ impl Resources {
     }
 
     pub fn into_layers(self) -> Layers {
-        let [clusters, listeners, routes] = [self.clusters, self.listeners, self.routes].map(|all| Arc::new(Layer::new(all)));
+        let [clusters, listeners, routes] =
+            [self.clusters, self.listeners, self.routes].map(|all| Arc::new(Layer::new(all)));
         Layers { clusters, listeners, routes, withheld: self.withheld }
     }
 }

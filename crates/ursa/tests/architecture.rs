@@ -23,7 +23,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("control", "engine envoy identity model net store translate"),
     ("cli", "identity model net"),
     ("sidecar", "model net"),
-("demo", "net"),
+    ("demo", "net"),
 ];
 
 const PURE: [&str; 5] = ["model", "engine", "envoy", "translate", "policies"];

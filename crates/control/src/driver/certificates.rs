@@ -65,7 +65,10 @@ impl Signer {
     }
 }
 
-fn issue(authorities: &Authorities, request: &CertificateRequest) -> Result<(Duration, Certificate), ursa_identity::Error> {
+fn issue(
+    authorities: &Authorities,
+    request: &CertificateRequest,
+) -> Result<(Duration, Certificate), ursa_identity::Error> {
     let (authority, now) = (authority(authorities, request)?, Timestamp::now());
     let names = match &request.subject {
         Subject::Workload { mesh, tags } => {
@@ -79,7 +82,8 @@ fn issue(authorities: &Authorities, request: &CertificateRequest) -> Result<(Dur
         private_key: build::inline_bytes(certified.key_pem),
         ..Default::default()
     });
-    let trust = CertificateValidationContext { trusted_ca: build::inline_bytes(authority.cert_pem()), ..Default::default() };
+    let trust =
+        CertificateValidationContext { trusted_ca: build::inline_bytes(authority.cert_pem()), ..Default::default() };
     let trust = request.trust_secret.as_ref().map(|name| (name, Type::ValidationContext(trust)));
     let secrets = [(&request.secret, identity)].into_iter().chain(trust).map(|(name, content)| {
         Arc::new(Encoded::new(name.clone(), &Secret { name: name.to_string(), r#type: Some(content) }))

@@ -54,11 +54,16 @@ pub struct Stopped;
 
 impl Driver {
     /// Nothing is served until `complete` ends, which must mean that the store holds the zone's whole state.
-    pub fn start(store: &Store, installation: Installation, complete: impl Future<Output = ()> + Send + 'static) -> io::Result<Self> {
+    pub fn start(
+        store: &Store,
+        installation: Installation,
+        complete: impl Future<Output = ()> + Send + 'static,
+    ) -> io::Result<Self> {
         let (commands, inbox) = mpsc::unbounded_channel();
         let (announce, ready) = watch::channel(false);
         let signers = thread::available_parallelism().map_or(1, NonZero::get);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(signers + 1).build()?;
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(signers + 1).build()?;
         let (snapshots, (open, opened)) = (store.watch(), oneshot::channel());
         tokio::spawn(async move {
             complete.await;
@@ -99,7 +104,10 @@ impl Driver {
     }
 
     /// Reads from the engine, as of a snapshot that is no older than this call.
-    pub async fn inspect<T: Send + 'static>(&self, read: impl FnOnce(&View<'_>) -> T + Send + 'static) -> Result<T, Stopped> {
+    pub async fn inspect<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&View<'_>) -> T + Send + 'static,
+    ) -> Result<T, Stopped> {
         self.ask(|worker| worker.inspect(read)).await
     }
 
@@ -108,13 +116,17 @@ impl Driver {
     pub async fn show(&self, key: Key, shadow: bool) -> Result<Option<Translation>, Stopped> {
         self.ask(move |worker| {
             let purpose = if shadow { Purpose::ShowShadow } else { Purpose::Show };
-            let proxy = Proxy { node: worker.node_of(&key).unwrap_or_else(|| Hashed::new(Node::default())), key, purpose };
+            let proxy =
+                Proxy { node: worker.node_of(&key).unwrap_or_else(|| Hashed::new(Node::default())), key, purpose };
             worker.inspect(|view| (*view.get(&proxy)).clone())
         })
         .await
     }
 
-    async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut Worker) -> T + Send + 'static) -> Result<T, Stopped> {
+    async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Worker) -> T + Send + 'static,
+    ) -> Result<T, Stopped> {
         let (reply, answer) = oneshot::channel();
         _ = self.commands.send(Command::Ask(Box::new(|worker| _ = reply.send(question(worker)))));
         answer.await.map_err(|_| Stopped)

@@ -39,7 +39,16 @@ struct Slot {
 impl Served {
     pub fn new(proxy: Proxy, watch: Watch<Proxy>) -> Self {
         let (translation, certificates) = Default::default();
-        Self { proxy, watch, since: Instant::now(), translation, certificates, published: None, subscribers: Vec::new(), holds: 0 }
+        Self {
+            proxy,
+            watch,
+            since: Instant::now(),
+            translation,
+            certificates,
+            published: None,
+            subscribers: Vec::new(),
+            holds: 0,
+        }
     }
 
     pub fn subscribe(&mut self, subscriber: Subscriber) {
@@ -67,7 +76,10 @@ impl Served {
             let old = self.certificates.get_mut(&request.secret);
             if old.as_ref().is_none_or(|slot| slot.request != *request) {
                 let (current, renew_at) = old.map(|slot| (slot.current.take(), slot.renew_at)).unwrap_or_default();
-                self.certificates.insert(request.secret.clone(), Slot { request: request.clone(), current, signing: true, renew_at });
+                self.certificates.insert(
+                    request.secret.clone(),
+                    Slot { request: request.clone(), current, signing: true, renew_at },
+                );
                 signer.sign(&self.proxy, request);
             }
         }
@@ -76,11 +88,15 @@ impl Served {
     }
 
     pub fn issued(&mut self, Issued { request, result, renew_at }: Issued) {
-        let Some(slot) = self.certificates.get_mut(&request.secret).filter(|slot| slot.request == request) else { return };
+        let Some(slot) = self.certificates.get_mut(&request.secret).filter(|slot| slot.request == request) else {
+            return;
+        };
         (slot.signing, slot.renew_at) = (false, Some(renew_at));
         match result {
             Ok(certificate) => slot.current = Some(certificate),
-            Err(error) => warn!(proxy = %self.proxy.key, issuer = %request.issuer.name, %error, "cannot issue a certificate"),
+            Err(error) => {
+                warn!(proxy = %self.proxy.key, issuer = %request.issuer.name, %error, "cannot issue a certificate")
+            }
         }
         self.publish();
     }
@@ -119,7 +135,9 @@ impl Served {
         let certificate = self.certificates.values().find_map(|slot| slot.current.as_ref()?.workload.clone());
         for subscriber in &self.subscribers {
             replace_if_changed(&subscriber.certificate, &certificate, PartialEq::eq);
-            replace_if_changed(&subscriber.config, &self.published, |a, b| a.as_ref().map(Arc::as_ptr) == b.as_ref().map(Arc::as_ptr));
+            replace_if_changed(&subscriber.config, &self.published, |a, b| {
+                a.as_ref().map(Arc::as_ptr) == b.as_ref().map(Arc::as_ptr)
+            });
         }
     }
 }

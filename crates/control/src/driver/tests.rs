@@ -12,12 +12,17 @@ fn resource<S: Spec>(mesh: &str, name: &str, spec: serde_json::Value) -> Resourc
 }
 
 fn dataplane(name: &str, address: &str) -> Resource {
-    let (inbound, outbound) = (json!({"port": 80, "tags": {"kuma.io/service": name}}), json!({"port": 1, "tags": {"kuma.io/service": "db"}}));
-    resource::<Dataplane>("demo", name, json!({"networking": {"address": address, "inbound": [inbound], "outbound": [outbound]}}))
+    let (inbound, outbound) =
+        (json!({"port": 80, "tags": {"kuma.io/service": name}}), json!({"port": 1, "tags": {"kuma.io/service": "db"}}));
+    resource::<Dataplane>(
+        "demo",
+        name,
+        json!({"networking": {"address": address, "inbound": [inbound], "outbound": [outbound]}}),
+    )
 }
 
 async fn store_with_web(mesh: serde_json::Value) -> Store {
-    let store = Store::memory(Registry::new(core_kinds())).await;
+    let store = Store::memory(Registry::new(core_kinds())).await.unwrap();
     store.put(resource::<Mesh>("", "demo", mesh)).await.unwrap();
     store.put(dataplane("web", "127.0.0.2")).await.unwrap();
     store
@@ -32,7 +37,11 @@ async fn wait_for_instances_of_db(attachment: &mut Attachment, count: usize) {
         let assignment: ClusterLoadAssignment = config.endpoints.get("db").unwrap().decode(&Caller::default()).unwrap();
         assignment.endpoints.iter().map(|locality| locality.lb_endpoints.len()).sum::<usize>()
     };
-    attachment.config.wait_for(|config| config.as_deref().is_some_and(|config| instances(config) == count)).await.unwrap();
+    attachment
+        .config
+        .wait_for(|config| config.as_deref().is_some_and(|config| instances(config) == count))
+        .await
+        .unwrap();
 }
 
 #[tokio::test]

@@ -69,7 +69,12 @@ impl Worker {
         }
     }
 
-    pub async fn run(mut self, mut snapshots: watch::Receiver<Snapshot>, mut inbox: mpsc::UnboundedReceiver<Command>, ready: watch::Sender<bool>) {
+    pub async fn run(
+        mut self,
+        mut snapshots: watch::Receiver<Snapshot>,
+        mut inbox: mpsc::UnboundedReceiver<Command>,
+        ready: watch::Sender<bool>,
+    ) {
         self.catch_up(&mut snapshots);
         // Serving before names are resolved would take endpoints away from proxies that reconnect.
         while self.resolver.is_waiting() {
@@ -99,7 +104,11 @@ impl Worker {
     }
 
     pub fn node_of(&self, key: &Key) -> Option<Hashed<Node>> {
-        self.served.values().filter(|served| served.proxy.key == *key).max_by_key(|served| served.since).map(|served| served.proxy.node.clone())
+        self.served
+            .values()
+            .filter(|served| served.proxy.key == *key)
+            .max_by_key(|served| served.since)
+            .map(|served| served.proxy.node.clone())
     }
 
     fn catch_up(&mut self, snapshots: &mut watch::Receiver<Snapshot>) {

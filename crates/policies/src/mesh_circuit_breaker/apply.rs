@@ -23,7 +23,10 @@ impl Policy for MeshCircuitBreaker {
 
     fn inbound(cx: &Inbound<'_>, plan: &mut ListenerPlan) {
         let Some(conf) = cx.conf::<Self>() else { return };
-        plan.clusters.iter_mut().filter(|cluster| cluster.origin == Origin::Inbound).for_each(|cluster| protect(&conf, cluster));
+        plan.clusters
+            .iter_mut()
+            .filter(|cluster| cluster.origin == Origin::Inbound)
+            .for_each(|cluster| protect(&conf, cluster));
     }
 
     fn egress(cx: &Outbound<'_>, plan: &mut ListenerPlan) {
@@ -60,8 +63,12 @@ fn outlier_detection(conf: &OutlierDetection) -> cluster::OutlierDetection {
     // With no detectors named at all, Envoy's success-rate default stands, as it does under Kuma.
     let statistical = |on: bool| conf.detectors.as_ref().and(enforcing(on));
     let (by_rate, by_percentage) = (detectors.success_rate.is_some(), detectors.failure_percentage.is_some());
-    let (rate, percentage) = (detectors.success_rate.unwrap_or_default(), detectors.failure_percentage.unwrap_or_default());
-    let thousandths = rate.standard_deviation_factor.and_then(|factor| factor.decimal()).map(|factor| (factor * 1000.0).round() as u32);
+    let (rate, percentage) =
+        (detectors.success_rate.unwrap_or_default(), detectors.failure_percentage.unwrap_or_default());
+    let thousandths = rate
+        .standard_deviation_factor
+        .and_then(|factor| factor.decimal())
+        .map(|factor| (factor * 1000.0).round() as u32);
     cluster::OutlierDetection {
         interval: duration(conf.interval),
         base_ejection_time: duration(conf.base_ejection_time),

@@ -1,3 +1,4 @@
+mod apply;
 mod validate;
 
 use ursa_model::{

@@ -30,7 +30,10 @@ impl Policy for MeshHttpRoute {
 
     fn sections(&self) -> Sections<Self> {
         let confs = self.to.iter().flat_map(|to| &to.rules).map(|rule| &rule.default);
-        let mirrors = confs.clone().flat_map(|conf| conf.filters.iter().flatten()).filter_map(|each| each.request_mirror.as_ref());
+        let mirrors = confs
+            .clone()
+            .flat_map(|conf| conf.filters.iter().flatten())
+            .filter_map(|each| each.request_mirror.as_ref());
         Sections::new(self.target_ref.as_ref())
             .to_each(self.to.iter().map(|to| (&to.target_ref, Rules { rules: to.rules.clone() })))
             .backends(confs.flat_map(|conf| conf.backend_refs.iter().flatten()))
@@ -39,7 +42,8 @@ impl Policy for MeshHttpRoute {
 
     fn routes(cx: &Outbound<'_>, routing: &mut Routing) {
         let rules = merged(cx);
-        let mut ordered: Vec<_> = rules.iter().flat_map(|rule| rule.matches.iter().map(move |each| (each, rule))).collect();
+        let mut ordered: Vec<_> =
+            rules.iter().flat_map(|rule| rule.matches.iter().map(move |each| (each, rule))).collect();
         ordered.sort_by_key(|(each, _)| specificity(each));
         for (wanted, rule) in ordered {
             let upstreams = upstreams(cx, rule);
@@ -52,7 +56,9 @@ impl Policy for MeshHttpRoute {
                 plan.route.name = name(cx, rule);
                 plan.route.r#match = Some(condition);
                 if let Some((entry, filters)) = rule.filters {
-                    filters.iter().for_each(|filter| filters::apply(filter, &mut plan, |backend| mirror(cx, routing, entry, backend)));
+                    filters.iter().for_each(|filter| {
+                        filters::apply(filter, &mut plan, |backend| mirror(cx, routing, entry, backend))
+                    });
                 }
                 routing.http.push(plan);
             }
@@ -83,7 +89,8 @@ fn specificity(wanted: &Match) -> impl Ord + use<> {
         let length = if path.r#type == PathMatchType::Exact { 0 } else { path.value.len() };
         (Reverse(path.r#type), length)
     });
-    let (headers, parameters) = (wanted.headers.as_ref().map_or(0, Vec::len), wanted.query_params.as_ref().map_or(0, Vec::len));
+    let (headers, parameters) =
+        (wanted.headers.as_ref().map_or(0, Vec::len), wanted.query_params.as_ref().map_or(0, Vec::len));
     Reverse((path, wanted.method.is_some(), headers, parameters))
 }
 

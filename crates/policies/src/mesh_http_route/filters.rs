@@ -20,7 +20,8 @@ use crate::lower::{fraction, header_changes};
 
 pub(super) fn apply(filter: &Filter, plan: &mut RoutePlan, mirror_to: impl FnOnce(&BackendRef) -> Option<Upstream>) {
     let route = &mut plan.route;
-    let removed = |modifier: &HeaderModifier| modifier.remove.iter().flatten().map(ToString::to_string).collect::<Vec<_>>();
+    let removed =
+        |modifier: &HeaderModifier| modifier.remove.iter().flatten().map(ToString::to_string).collect::<Vec<_>>();
     match (filter.r#type, filter) {
         (FilterType::RequestHeaderModifier, Filter { request_header_modifier: Some(modifier), .. }) => {
             route.request_headers_to_add.extend(header_changes(modifier.set.as_deref(), modifier.add.as_deref()));
@@ -36,9 +37,16 @@ pub(super) fn apply(filter: &Filter, plan: &mut RoutePlan, mirror_to: impl FnOnc
         (FilterType::UrlRewrite, Filter { url_rewrite: Some(conf), .. }) => rewrite(conf, plan),
         (FilterType::RequestMirror, Filter { request_mirror: Some(conf), .. }) => {
             let Some((action, upstream)) = plan.action().zip(mirror_to(&conf.backend_ref)) else { return };
-            let share = |percentage| RuntimeFractionalPercent { default_value: Some(fraction(percentage)), ..Default::default() };
+            let share = |percentage| RuntimeFractionalPercent {
+                default_value: Some(fraction(percentage)),
+                ..Default::default()
+            };
             let runtime_fraction = conf.percentage.as_ref().map(share);
-            action.request_mirror_policies.push(RequestMirrorPolicy { cluster: upstream.cluster.into(), runtime_fraction, ..Default::default() });
+            action.request_mirror_policies.push(RequestMirrorPolicy {
+                cluster: upstream.cluster.into(),
+                runtime_fraction,
+                ..Default::default()
+            });
         }
         _ => {}
     }
@@ -72,8 +80,12 @@ fn rewrite(conf: &UrlRewrite, plan: &mut RoutePlan) {
     }
     // Envoy takes one or the other, and a rule may have several rewrites.
     match path {
-        Some(PathRewriteSpecifier::PrefixRewrite(prefix)) => (action.prefix_rewrite, action.regex_rewrite) = (prefix, None),
-        Some(PathRewriteSpecifier::RegexRewrite(whole)) => (action.prefix_rewrite, action.regex_rewrite) = (String::new(), Some(whole)),
+        Some(PathRewriteSpecifier::PrefixRewrite(prefix)) => {
+            (action.prefix_rewrite, action.regex_rewrite) = (prefix, None)
+        }
+        Some(PathRewriteSpecifier::RegexRewrite(whole)) => {
+            (action.prefix_rewrite, action.regex_rewrite) = (String::new(), Some(whole))
+        }
         _ => {}
     }
 }
@@ -81,7 +93,10 @@ fn rewrite(conf: &UrlRewrite, plan: &mut RoutePlan) {
 fn new_path(conf: &PathRewrite, route: &Route) -> Option<PathRewriteSpecifier> {
     let whole = |path: &str| {
         let substitution = if path.is_empty() { "/".into() } else { path.replace('\\', "\\\\") };
-        PathRewriteSpecifier::RegexRewrite(RegexMatchAndSubstitute { pattern: Some(matchers::regex_engine(".*")), substitution })
+        PathRewriteSpecifier::RegexRewrite(RegexMatchAndSubstitute {
+            pattern: Some(matchers::regex_engine(".*")),
+            substitution,
+        })
     };
     if conf.r#type == PathRewriteType::ReplaceFullPath {
         return conf.replace_full_path.as_deref().map(whole);
@@ -90,7 +105,9 @@ fn new_path(conf: &PathRewrite, route: &Route) -> Option<PathRewriteSpecifier> {
     match route.r#match.as_ref()?.path_specifier.as_ref()? {
         PathSpecifier::Path(_) => Some(whole(replacement)),
         // The matched prefix ends in a slash, so its replacement must too, or `/v1/cart` would become `/v2cart`.
-        PathSpecifier::Prefix(_) => Some(PathRewriteSpecifier::PrefixRewrite(format!("{}/", replacement.trim_end_matches('/')))),
+        PathSpecifier::Prefix(_) => {
+            Some(PathRewriteSpecifier::PrefixRewrite(format!("{}/", replacement.trim_end_matches('/'))))
+        }
         _ => None,
     }
 }

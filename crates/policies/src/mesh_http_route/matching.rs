@@ -22,7 +22,10 @@ pub(super) fn conditions(wanted: &Match) -> Vec<RouteMatch> {
         query_parameters: parameters.map(query_parameter).collect(),
         ..Default::default()
     };
-    paths(wanted.path.as_ref()).into_iter().map(|path| RouteMatch { path_specifier: Some(path), ..rest.clone() }).collect()
+    paths(wanted.path.as_ref())
+        .into_iter()
+        .map(|path| RouteMatch { path_specifier: Some(path), ..rest.clone() })
+        .collect()
 }
 
 /// A prefix is one of whole segments: `/api` takes `/api` and `/api/cart`, but not `/apiary`.
@@ -34,7 +37,9 @@ fn paths(path: Option<&PathMatch>) -> Vec<PathSpecifier> {
             vec![PathSpecifier::Path(whole.into()), PathSpecifier::Prefix(format!("{whole}/"))]
         }
         Some((PathMatchType::Exact, path)) => vec![PathSpecifier::Path(path.into())],
-        Some((PathMatchType::RegularExpression, pattern)) => vec![PathSpecifier::SafeRegex(matchers::regex_engine(pattern))],
+        Some((PathMatchType::RegularExpression, pattern)) => {
+            vec![PathSpecifier::SafeRegex(matchers::regex_engine(pattern))]
+        }
     }
 }
 

@@ -1,3 +1,6 @@
+mod apply;
+mod filters;
+mod matching;
 mod validate;
 
 use ursa_model::{

@@ -18,11 +18,15 @@ use ursa_translate::{
     policy::{Outbound, Policy, Sections},
 };
 
-use super::{BackOff, Conf, Grpc, GrpcRetryOn, HostSelection, Http, HttpRetryOn, MeshRetry, Predicate, RateLimitedBackOff, ResetFormat};
+use super::{
+    BackOff, Conf, Grpc, GrpcRetryOn, HostSelection, Http, HttpRetryOn, MeshRetry, Predicate, RateLimitedBackOff,
+    ResetFormat,
+};
 use crate::lower::{duration, header_matcher, uint32};
 
 const HTTP_CONDITIONS: [&str; 3] = ["gateway-error", "connect-failure", "refused-stream"];
-const GRPC_CONDITIONS: &str = "cancelled,connect-failure,gateway-error,refused-stream,reset,resource-exhausted,unavailable";
+const GRPC_CONDITIONS: &str =
+    "cancelled,connect-failure,gateway-error,refused-stream,reset,resource-exhausted,unavailable";
 const BASE_INTERVAL: Duration = Duration::from_millis(25);
 
 impl Policy for MeshRetry {
@@ -38,7 +42,8 @@ impl Policy for MeshRetry {
     fn outbound_listener(cx: &Outbound<'_>, plan: &mut ListenerPlan) {
         let conf = cx.conf::<Self>().unwrap_or_default();
         for tcp in plan.tcp() {
-            tcp.max_connect_attempts = uint32(conf.tcp.as_ref().and_then(|tcp| tcp.max_connect_attempt).map(|attempts| attempts.max(1)));
+            tcp.max_connect_attempts =
+                uint32(conf.tcp.as_ref().and_then(|tcp| tcp.max_connect_attempt).map(|attempts| attempts.max(1)));
         }
         for route in plan.http().flat_map(|http| &mut http.routes) {
             let own = cx.route_conf::<Self>(route).and_then(|conf| retries(&conf, cx.destination.protocol));
@@ -88,7 +93,9 @@ fn http(conf: &Http) -> RetryPolicy {
         match each {
             HttpRetryOn::Condition(name) => conditions.push(name),
             HttpRetryOn::Status(code) => policy.retriable_status_codes.push(code),
-            HttpRetryOn::Method(method) => policy.retriable_request_headers.push(matchers::header(":method", matchers::exact(method))),
+            HttpRetryOn::Method(method) => {
+                policy.retriable_request_headers.push(matchers::header(":method", matchers::exact(method)))
+            }
         }
     }
     policy.retriable_request_headers.extend(conf.retriable_request_headers.iter().flatten().map(header_matcher));
@@ -131,7 +138,9 @@ fn select_hosts(selection: &HostSelection, policy: &mut RetryPolicy) {
         config_type: Some(retry_host_predicate::ConfigType::TypedConfig(config)),
     };
     match selection.predicate {
-        Predicate::OmitPreviousHosts => policy.retry_host_predicate.push(predicate("previous_hosts", pack(&PreviousHostsPredicate {}))),
+        Predicate::OmitPreviousHosts => {
+            policy.retry_host_predicate.push(predicate("previous_hosts", pack(&PreviousHostsPredicate {})))
+        }
         Predicate::OmitHostsWithTags => {
             let config = OmitHostMetadataConfig { metadata_match: selection.tags.as_ref().and_then(lb_metadata) };
             policy.retry_host_predicate.push(predicate("omit_host_metadata", pack(&config)));

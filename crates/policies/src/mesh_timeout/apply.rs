@@ -45,7 +45,11 @@ impl Policy for MeshTimeout {
                 let name = chain.server_name();
                 rules.iter().filter(move |rule| match rule.only {
                     None => !by_name,
-                    Some(only) => by_name && only.spiffe_id.is_none() && only.sni.as_ref().is_some_and(|sni| Some(sni.value.as_str()) == name),
+                    Some(only) => {
+                        by_name
+                            && only.spiffe_id.is_none()
+                            && only.sni.as_ref().is_some_and(|sni| Some(sni.value.as_str()) == name)
+                    }
                 })
             });
             let unruled = (rules.is_empty() && cx.role == PortRole::Service).then(Conf::default);
@@ -73,7 +77,8 @@ fn limit_chain(conf: &Conf, chain: &mut ChainPlan) {
         tcp.idle_timeout = or(conf.idle_timeout, IDLE);
     }
     if let Some(http) = chain.http() {
-        http.manager.request_headers_timeout = or(conf.http.as_ref().and_then(|http| http.request_headers_timeout), Duration::ZERO);
+        http.manager.request_headers_timeout =
+            or(conf.http.as_ref().and_then(|http| http.request_headers_timeout), Duration::ZERO);
         // Idle connections are closed at the upstream end only, so that a client never races a close.
         http.manager.common_http_protocol_options.get_or_insert_default().idle_timeout = build::seconds(0);
         http.actions().for_each(|action| limit_route(conf, action));

@@ -52,7 +52,8 @@ pub(super) fn add_routes(cx: &Inbound<'_>, rules: &[MatchedRule<'_, Conf>], chai
 
     let states = [(SPIFFE_ID_KEY, "%DOWNSTREAM_PEER_URI_SAN%"), (SNI_KEY, "%REQUESTED_SERVER_NAME%")];
     let used = if distinct.iter().any(|only| only.sni.is_some()) { 2 } else { 1 };
-    let on_downstream_tls_handshake = states.into_iter().take(used).map(|(key, format)| filter_state(key, format)).collect();
+    let on_downstream_tls_handshake =
+        states.into_iter().take(used).map(|(key, format)| filter_state(key, format)).collect();
     let config = Config { on_downstream_tls_handshake, ..Default::default() };
     chain.chain.filters.insert(0, network_filter("envoy.filters.network.set_filter_state", &config));
 }
@@ -74,7 +75,10 @@ fn covers(wide: &Match, narrow: &Match) -> bool {
 }
 
 fn copy_for(cx: &Inbound<'_>, route: &RoutePlan, only: &Match, conf: &Conf) -> RoutePlan {
-    let test = |key: &str, value: StringMatcher| FilterStateMatcher { key: key.into(), matcher: Some(Matcher::StringMatch(value)) };
+    let test = |key: &str, value: StringMatcher| FilterStateMatcher {
+        key: key.into(),
+        matcher: Some(Matcher::StringMatch(value)),
+    };
     let http = conf.http.clone().unwrap_or_default();
     let mut copy = route.clone().with_action(|action| {
         action.timeout = duration(http.request_timeout).or(action.timeout);
@@ -87,12 +91,14 @@ fn copy_for(cx: &Inbound<'_>, route: &RoutePlan, only: &Match, conf: &Conf) -> R
 }
 
 fn filter_state(key: &str, format: &str) -> FilterStateValue {
-    let format = SubstitutionFormatString { format: build::inline_string(format).map(Format::TextFormatSource), ..Default::default() };
+    let format = SubstitutionFormatString {
+        format: build::inline_string(format).map(Format::TextFormatSource),
+        ..Default::default()
+    };
     FilterStateValue {
         key: Some(filter_state_value::Key::ObjectKey(key.into())),
         factory_key: "envoy.string".into(),
         value: Some(filter_state_value::Value::FormatString(format)),
-        read_only: true,
         skip_if_empty: true,
         ..Default::default()
     }

@@ -1,3 +1,5 @@
+mod apply;
+mod callers;
 mod validate;
 
 use ursa_model::{

@@ -61,7 +61,8 @@ fn enforce(access: &Access, plan: &mut ListenerPlan) {
             http.manager.http_filters.insert(0, http_filter("envoy.filters.http.rbac", &config));
         } else {
             let stat_prefix = stat_prefix.clone();
-            let config = network_rbac::Rbac { rules, shadow_rules, matcher, shadow_matcher, stat_prefix, ..Default::default() };
+            let config =
+                network_rbac::Rbac { rules, shadow_rules, matcher, shadow_matcher, stat_prefix, ..Default::default() };
             chain.chain.filters.insert(0, network_filter("envoy.filters.network.rbac", &config));
         }
     }

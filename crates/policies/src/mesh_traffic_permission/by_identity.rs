@@ -42,7 +42,10 @@ pub(super) fn access(scope: &Scope, rules: &[MatchedRule<'_, RuleConf>]) -> Acce
         let field = |rule: &MatchedRule<'_, RuleConf>| {
             let callers = lists(rule.conf).into_iter().flatten().flatten().filter_map(|each| predicate(scope, each));
             let predicate = combine(MatchType::OrMatcher, callers.collect())?;
-            Some(FieldMatcher { predicate: Some(predicate), on_match: Some(verdict(action, rule.entry.source.kri.to_string())) })
+            Some(FieldMatcher {
+                predicate: Some(predicate),
+                on_match: Some(verdict(action, rule.entry.source.kri.to_string())),
+            })
         };
         rules.iter().filter_map(field).collect()
     };
@@ -73,12 +76,17 @@ fn predicate(scope: &Scope, caller: &Match) -> Option<Predicate> {
         let pattern = match SanTest::new(scope, id) {
             SanTest::Exact(id) => MatchPattern::Exact(id.into()),
             SanTest::Prefix(start) => MatchPattern::Prefix(start.into()),
-            SanTest::Regex(regex) => MatchPattern::SafeRegex(RegexMatcher { regex, engine_type: Some(EngineType::GoogleRe2(GoogleRe2 {})) }),
+            SanTest::Regex(regex) => {
+                MatchPattern::SafeRegex(RegexMatcher { regex, engine_type: Some(EngineType::GoogleRe2(GoogleRe2 {})) })
+            }
         };
         single(extension("envoy.matching.inputs.uri_san", &UriSanInput {}), pattern)
     });
     let server_name = caller.sni.as_ref().map(|sni| {
-        single(extension("envoy.matching.inputs.server_name", &ServerNameInput {}), MatchPattern::Exact(sni.value.to_string()))
+        single(
+            extension("envoy.matching.inputs.server_name", &ServerNameInput {}),
+            MatchPattern::Exact(sni.value.to_string()),
+        )
     });
     combine(MatchType::AndMatcher, identity.into_iter().chain(server_name).collect())
 }
@@ -91,7 +99,11 @@ fn single(input: TypedExtensionConfig, pattern: MatchPattern) -> Predicate {
 
 /// Envoy wants at least two in a list.
 fn combine(how: fn(PredicateList) -> MatchType, mut predicate: Vec<Predicate>) -> Option<Predicate> {
-    if predicate.len() < 2 { predicate.pop() } else { Some(Predicate { match_type: Some(how(PredicateList { predicate })) }) }
+    if predicate.len() < 2 {
+        predicate.pop()
+    } else {
+        Some(Predicate { match_type: Some(how(PredicateList { predicate })) })
+    }
 }
 
 fn extension<M: Message + Name>(name: &str, config: &M) -> TypedExtensionConfig {

@@ -29,7 +29,11 @@ pub(super) fn access(mesh: &str, mut entries: Vec<(Labels, Action)>) -> Access {
         let principals: Vec<_> = alternatives.iter().map(|test| principal(mesh, test)).collect();
         let permissions = vec![Permission { rule: Some(permission::Rule::Any(true)) }];
         let policy = (!principals.is_empty()).then(|| rbac::Policy { permissions, principals, ..Default::default() });
-        Rbac { action: action.into(), policies: policy.map(|policy| ("MeshTrafficPermission".into(), policy)).into_iter().collect(), ..Default::default() }
+        Rbac {
+            action: action.into(),
+            policies: policy.map(|policy| ("MeshTrafficPermission".into(), policy)).into_iter().collect(),
+            ..Default::default()
+        }
     };
     let shadowed = decided_as(&entries, &|action| action == Action::AllowWithShadowDeny);
     Access {
@@ -42,11 +46,16 @@ pub(super) fn access(mesh: &str, mut entries: Vec<(Labels, Action)>) -> Access {
 /// Tests of which one holds exactly when the last matching entry has a `wanted` action.
 fn decided_as(entries: &[(Labels, Action)], wanted: &dyn Fn(Action) -> bool) -> Vec<Test> {
     if let [] | [_] = entries {
-        return entries.iter().filter(|(_, action)| wanted(*action)).map(|(tags, _)| Test::Tags(tags.clone())).collect();
+        return entries
+            .iter()
+            .filter(|(_, action)| wanted(*action))
+            .map(|(tags, _)| Test::Tags(tags.clone()))
+            .collect();
     }
     let (lower, higher) = entries.split_at(entries.len() / 2);
     let mut tests = decided_as(lower, wanted);
-    let contrary: Vec<_> = higher.iter().filter(|(_, action)| !wanted(*action)).map(|(tags, _)| Test::Tags(tags.clone())).collect();
+    let contrary: Vec<_> =
+        higher.iter().filter(|(_, action)| !wanted(*action)).map(|(tags, _)| Test::Tags(tags.clone())).collect();
     if !tests.is_empty() && !contrary.is_empty() {
         tests = vec![Test::All(vec![Test::Any(tests), Test::Not(Box::new(Test::Any(contrary)))])];
     }
@@ -66,7 +75,11 @@ fn principal(mesh: &str, test: &Test) -> Principal {
         Test::Tags(tags) if tags.is_empty() => identified(Identifier::Any(true)),
         Test::Tags(tags) => {
             let sans = tags.iter().map(|(key, value)| {
-                let uri = if key == label::SERVICE { service_id(mesh, value).to_string() } else { format!("kuma://{key}/{value}") };
+                let uri = if key == label::SERVICE {
+                    service_id(mesh, value).to_string()
+                } else {
+                    format!("kuma://{key}/{value}")
+                };
                 identified(Identifier::Authenticated(Authenticated { principal_name: Some(matchers::exact(uri)) }))
             });
             set(Identifier::AndIds, sans.collect())
@@ -110,7 +123,10 @@ mod tests {
     }
 
     fn random_entries(rng: &mut fastrand::Rng, count: usize) -> Vec<(Labels, Action)> {
-        (0..count).map(|_| (rng.usize(..4), *rng.choice(Action::ALL).unwrap(), rng.fork())).map(|(keys, action, mut rng)| (random_tags(&mut rng, keys), action)).collect()
+        (0..count)
+            .map(|_| (rng.usize(..4), *rng.choice(Action::ALL).unwrap(), rng.fork()))
+            .map(|(keys, action, mut rng)| (random_tags(&mut rng, keys), action))
+            .collect()
     }
 
     #[test]
@@ -122,7 +138,11 @@ mod tests {
             for _ in 0..20 {
                 let caller = random_tags(&mut rng, 6);
                 let last = entries.iter().rev().find(|(tags, _)| caller.includes(tags));
-                assert_eq!(allowed.holds(&caller), last.is_some_and(|(_, action)| *action != Action::Deny), "seed {seed}");
+                assert_eq!(
+                    allowed.holds(&caller),
+                    last.is_some_and(|(_, action)| *action != Action::Deny),
+                    "seed {seed}"
+                );
             }
         }
     }

@@ -1,3 +1,6 @@
+mod apply;
+mod by_identity;
+mod by_tags;
 mod validate;
 
 use ursa_model::{

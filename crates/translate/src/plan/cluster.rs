@@ -2,22 +2,19 @@ use ursa_envoy::pack;
 use ursa_model::common::Protocol;
 
 use super::{Endpoint, EndpointsPlan, Origin, stat_name};
-use crate::{
-
-    envoy::{
-        build,
-        cluster::{
-            CircuitBreakers, Cluster,
-            circuit_breakers::Thresholds,
-            cluster::{ClusterDiscoveryType, DiscoveryType, DnsLookupFamily, EdsClusterConfig, LbPolicy},
-        },
-        core::{self, BindConfig, Pipe, address},
-        endpoint::{self, ClusterLoadAssignment, LbEndpoint, LocalityLbEndpoints, lb_endpoint::HostIdentifier},
-        tls::UpstreamTlsContext,
-        upstream_http::{
-            HttpProtocolOptions,
-            http_protocol_options::{ExplicitHttpConfig, UpstreamProtocolOptions, explicit_http_config::ProtocolConfig},
-        },
+use crate::envoy::{
+    build,
+    cluster::{
+        CircuitBreakers, Cluster,
+        circuit_breakers::Thresholds,
+        cluster::{ClusterDiscoveryType, DiscoveryType, DnsLookupFamily, EdsClusterConfig, LbPolicy},
+    },
+    core::{self, BindConfig, Pipe, address},
+    endpoint::{self, ClusterLoadAssignment, LbEndpoint, LocalityLbEndpoints, lb_endpoint::HostIdentifier},
+    tls::UpstreamTlsContext,
+    upstream_http::{
+        HttpProtocolOptions,
+        http_protocol_options::{ExplicitHttpConfig, UpstreamProtocolOptions, explicit_http_config::ProtocolConfig},
     },
 };
 

@@ -77,7 +77,11 @@ impl EndpointsPlan {
         let endpoints = localities.into_iter().map(|(Locality { zone, sub_zone, priority, weight }, lb_endpoints)| {
             let named = !zone.is_empty() || !sub_zone.is_empty();
             LocalityLbEndpoints {
-                locality: named.then(|| core::Locality { zone: zone.into(), sub_zone: sub_zone.into(), ..Default::default() }),
+                locality: named.then(|| core::Locality {
+                    zone: zone.into(),
+                    sub_zone: sub_zone.into(),
+                    ..Default::default()
+                }),
                 load_balancing_weight: build::uint32(weight).filter(|_| weight > 0),
                 priority,
                 lb_endpoints,

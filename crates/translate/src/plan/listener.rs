@@ -7,15 +7,21 @@ use super::{ClusterPlan, Origin, endpoints::labels_struct, stat_name};
 use crate::envoy::{
     build,
     core::{CidrRange, Metadata, TrafficDirection},
-    extensions::filters::{http::{grpc_stats, router::v3::Router}, listener::tls_inspector::v3::TlsInspector},
+    extensions::filters::{
+        http::{grpc_stats, router::v3::Router},
+        listener::tls_inspector::v3::TlsInspector,
+    },
     hcm::{
         self, HttpConnectionManager, HttpFilter,
         http_connection_manager::{InternalAddressConfig, RouteSpecifier},
     },
     listener::{self, Filter, FilterChain, FilterChainMatch, Listener, ListenerFilter},
     route::{
-        Route, RouteAction, RouteConfiguration, RouteMatch, VirtualHost, WeightedCluster, route::Action,
-        route_action::{ClusterSpecifier, HostRewriteSpecifier}, route_match::PathSpecifier, weighted_cluster::ClusterWeight,
+        Route, RouteAction, RouteConfiguration, RouteMatch, VirtualHost, WeightedCluster,
+        route::Action,
+        route_action::{ClusterSpecifier, HostRewriteSpecifier},
+        route_match::PathSpecifier,
+        weighted_cluster::ClusterWeight,
     },
     tcp::{TcpProxy, tcp_proxy},
     tls::DownstreamTlsContext,
@@ -182,9 +188,9 @@ impl ChainPlan {
                 tcp_proxy::ClusterSpecifier::WeightedClusters(_) => None,
             },
             Terminal::Http(http) => match &http.routes.last()?.route.action {
-                Some(Action::Route(RouteAction { cluster_specifier: Some(ClusterSpecifier::Cluster(name)), .. })) => {
-                    Some(name)
-                }
+                Some(Action::Route(RouteAction {
+                    cluster_specifier: Some(ClusterSpecifier::Cluster(name)), ..
+                })) => Some(name),
                 _ => None,
             },
             Terminal::Other(_) => None,
@@ -230,7 +236,8 @@ impl HttpPlan {
             address_prefix: network.network().to_string(),
             prefix_len: build::uint32(network.prefix_len().into()),
         };
-        let internal = InternalAddressConfig { unix_sockets: false, cidr_ranges: internal.into_iter().map(range).collect() };
+        let internal =
+            InternalAddressConfig { unix_sockets: false, cidr_ranges: internal.into_iter().map(range).collect() };
         Self {
             manager: HttpConnectionManager {
                 stat_prefix: stat_name(stats),
@@ -289,7 +296,10 @@ impl RoutePlan {
             }),
         });
         let route = Route {
-            r#match: Some(RouteMatch { path_specifier: Some(PathSpecifier::Prefix(prefix.into())), ..Default::default() }),
+            r#match: Some(RouteMatch {
+                path_specifier: Some(PathSpecifier::Prefix(prefix.into())),
+                ..Default::default()
+            }),
             action: Some(Action::Route(RouteAction { cluster_specifier, ..Default::default() })),
             ..Default::default()
         };

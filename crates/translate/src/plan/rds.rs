@@ -32,8 +32,10 @@ pub(crate) fn lift_routes(listener: &mut Listener) -> (Vec<RouteConfiguration>, 
                     (chain, _) => format!("{}#{chain}", listener.name),
                 };
                 // Without a time limit, a listener never goes live ahead of its routes.
-                let config_source = build::ads().map(|ads| ConfigSource { initial_fetch_timeout: build::seconds(0), ..ads });
-                manager.route_specifier = Some(RouteSpecifier::Rds(Rds { config_source, route_config_name: name.clone() }));
+                let config_source =
+                    build::ads().map(|ads| ConfigSource { initial_fetch_timeout: build::seconds(0), ..ads });
+                manager.route_specifier =
+                    Some(RouteSpecifier::Rds(Rds { config_source, route_config_name: name.clone() }));
                 *config = pack(&manager);
                 lifted.push(RouteConfiguration { name, ..routes });
             }

@@ -42,7 +42,12 @@ impl<'a> Context<'a> {
 
     pub fn http_plan(&self, stats: &str, config_name: &str, host_name: &str) -> HttpPlan {
         let networks = self.installation.internal_networks.iter().copied();
-        HttpPlan::new(stats, config_name, host_name, networks.filter(|each| self.scope.ipv6 || matches!(each, IpNet::V4(_))))
+        HttpPlan::new(
+            stats,
+            config_name,
+            host_name,
+            networks.filter(|each| self.scope.ipv6 || matches!(each, IpNet::V4(_))),
+        )
     }
 
     pub(crate) fn policies(&self) -> impl Iterator<Item = &PolicyKind> {
@@ -78,8 +83,13 @@ pub struct ProxyPlan {
 }
 
 /// The entries of one kind of policy, with their configurations.
-pub(super) fn confs_of<P: Policy, C: ursa_model::Data>(entries: &[Arc<Entry>]) -> impl Iterator<Item = (&Entry, &C)> + Clone {
-    entries.iter().filter(|entry| entry.source.key.kind.is::<P>()).filter_map(|entry| Some((&**entry, entry.conf.get()?)))
+pub(super) fn confs_of<P: Policy, C: ursa_model::Data>(
+    entries: &[Arc<Entry>],
+) -> impl Iterator<Item = (&Entry, &C)> + Clone {
+    entries
+        .iter()
+        .filter(|entry| entry.source.key.kind.is::<P>())
+        .filter_map(|entry| Some((&**entry, entry.conf.get()?)))
 }
 
 /// The entries that are filed under any of the selectors and anchors, in the order of their policies.

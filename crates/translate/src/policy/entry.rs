@@ -77,7 +77,9 @@ impl Role {
 
 impl Source {
     pub(super) fn new(policy: &Resource, target: &TargetRef) -> Self {
-        let given = |field: &Option<Str>| target.kind == TargetKind::Dataplane && field.as_ref().is_some_and(|text| !text.is_empty());
+        let given = |field: &Option<Str>| {
+            target.kind == TargetKind::Dataplane && field.as_ref().is_some_and(|text| !text.is_empty())
+        };
         let rank = Rank {
             kind: target.kind,
             names_a_dataplane: given(&target.name),
@@ -113,7 +115,9 @@ impl Entry {
     /// For service resources, an entry with a narrower target also beats the others of its rank.
     pub fn resource_precedence(&self) -> impl Ord + '_ {
         let narrowness = match &self.applies {
-            Applies::To(target) => (target.kind, target.kind == TargetKind::MeshService && target.section_name.is_some()),
+            Applies::To(target) => {
+                (target.kind, target.kind == TargetKind::MeshService && target.section_name.is_some())
+            }
             _ => Default::default(),
         };
         (self.source.rank, narrowness, self.source.by_name(), self.index)

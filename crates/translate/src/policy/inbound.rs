@@ -38,7 +38,13 @@ pub struct MatchedRule<'a, C> {
 }
 
 impl<'a> Inbound<'a> {
-    pub(crate) fn new(local: &'a Local<'a>, selectors: Vec<Selector>, role: PortRole, protocol: Protocol, tags: &'a Labels) -> Self {
+    pub(crate) fn new(
+        local: &'a Local<'a>,
+        selectors: Vec<Selector>,
+        role: PortRole,
+        protocol: Protocol,
+        tags: &'a Labels,
+    ) -> Self {
         let entries = local.view.get(&Received { mesh: local.scope.mesh.name.clone(), selectors });
         Self { local, role, protocol, tags, entries }
     }
@@ -57,7 +63,9 @@ impl<'a> Inbound<'a> {
         for (entry, conf) in confs_of::<P, P::RuleConf>(&self.entries) {
             match &entry.applies {
                 Applies::Rule(matches) if matches.is_empty() => rules.push(MatchedRule { entry, only: None, conf }),
-                Applies::Rule(matches) => rules.extend(matches.iter().map(|each| MatchedRule { entry, only: Some(each), conf })),
+                Applies::Rule(matches) => {
+                    rules.extend(matches.iter().map(|each| MatchedRule { entry, only: Some(each), conf }))
+                }
                 _ => {}
             }
         }

@@ -67,7 +67,13 @@ impl Upstream {
 
     fn new(scope: &Scope, destination: &Destination, weight: u32) -> Self {
         let (protocol, external) = (destination.protocol, destination.is_external());
-        Self { cluster: destination.cluster(scope.unified_names), weight, protocol, external, target: destination.target.clone() }
+        Self {
+            cluster: destination.cluster(scope.unified_names),
+            weight,
+            protocol,
+            external,
+            target: destination.target.clone(),
+        }
     }
 }
 
@@ -142,7 +148,11 @@ impl Query for Reaching {
         let destination = Destination::of(view, mesh, &self.target);
         let Some(resource) = destination.as_ref().and_then(|each| each.resource.as_ref()) else { return Vec::new() };
         let mut entries = naming(view, &self.scope, resource);
-        entries.extend(gather(view, mesh, selectors, &[Anchor::AnyDestination]).into_iter().filter(|each| each.is_for_whole_mesh()));
+        entries.extend(
+            gather(view, mesh, selectors, &[Anchor::AnyDestination])
+                .into_iter()
+                .filter(|each| each.is_for_whole_mesh()),
+        );
         entries.sort_by(|a, b| a.resource_precedence().cmp(&b.resource_precedence()));
         entries
     }

@@ -57,7 +57,9 @@ impl<P: Policy> Sections<P> {
     where
         P::RuleConf: Default,
     {
-        self.rules_each(entries.into_iter().map(|rule| (rule.matches.clone().unwrap_or_default(), rule.default.clone())))
+        self.rules_each(
+            entries.into_iter().map(|rule| (rule.matches.clone().unwrap_or_default(), rule.default.clone())),
+        )
     }
 
     /// For `rules` entries of another shape.
@@ -93,7 +95,12 @@ impl<P: Policy> Sections<P> {
         let mut entries = Vec::new();
         for (index, applies, conf) in self.entries {
             if from_as_rules && matches!(applies, Applies::From(_)) {
-                entries.push(Entry { source: source.clone(), index, applies: Applies::Rule(Vec::new()), conf: conf.clone() });
+                entries.push(Entry {
+                    source: source.clone(),
+                    index,
+                    applies: Applies::Rule(Vec::new()),
+                    conf: conf.clone(),
+                });
             }
             entries.push(Entry { source: source.clone(), index, applies, conf });
         }

@@ -83,9 +83,14 @@ impl Selector {
         let proxy_type = if dataplane.is_gateway() { ProxyType::Gateway } else { ProxyType::Sidecar };
         let from_zone = resource.labels.has(label::ORIGIN, label::ORIGIN_ZONE);
         picked
-            && (self.section.is_none() || dataplane.is_gateway() || sections.any(|(name, port)| self.has_section(name, port)))
+            && (self.section.is_none()
+                || dataplane.is_gateway()
+                || sections.any(|(name, port)| self.has_section(name, port)))
             && self.proxy_type.is_none_or(|only| only == proxy_type)
-            && self.zone.as_ref().is_none_or(|zone| !from_zone || resource.labels.get(label::ZONE).is_none_or(|own| own == zone))
+            && self
+                .zone
+                .as_ref()
+                .is_none_or(|zone| !from_zone || resource.labels.get(label::ZONE).is_none_or(|own| own == zone))
             && self.namespace.as_ref().is_none_or(|namespace| resource.labels.has(label::NAMESPACE, namespace))
     }
 

@@ -111,7 +111,8 @@ impl Destination {
 pub(crate) fn subset_name(tags: &Labels) -> Str {
     let mut name = tags.value(label::SERVICE).to_string();
     if tags.len() > 1 {
-        let digest = tags.iter().fold(Sha256::new(), |hash, (key, value)| hash.chain_update(&**key).chain_update(&**value));
+        let digest =
+            tags.iter().fold(Sha256::new(), |hash, (key, value)| hash.chain_update(&**key).chain_update(&**value));
         name.push('-');
         digest.finalize().iter().take(8).for_each(|byte| _ = write!(name, "{byte:02x}"));
     }
@@ -134,7 +135,8 @@ fn resource_sni(resource: &Addressable) -> String {
     };
     let fnv1a = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     let hash = format!("{name};{mesh};").bytes().fold(0xcbf2_9ce4_8422_2325, fnv1a);
-    let dns_label = |text: &str| text.get(..62).filter(|_| text.len() > 62).map_or(text.into(), |start| format!("{start}x"));
+    let dns_label =
+        |text: &str| text.get(..62).filter(|_| text.len() > 62).map_or(text.into(), |start| format!("{start}x"));
     format!("a{hash:016x}.{}.{}.{}.{kind}", dns_label(&name), resource.port, dns_label(mesh))
 }
 
@@ -169,9 +171,13 @@ impl Query for Describe {
 fn tag_protocol(view: &View<'_>, mesh: &Str, service: &Str) -> Protocol {
     let local = view.read(&Bucket::Tagged(mesh.clone(), (label::SERVICE.into(), service.clone())));
     let inbounds = local.values().filter_map(|each| each.spec::<Dataplane>()).flat_map(|each| &each.networking.inbound);
-    let local = inbounds.filter(|inbound| inbound.tags.has(label::SERVICE, service)).map(|inbound| inbound.declared_protocol());
+    let local =
+        inbounds.filter(|inbound| inbound.tags.has(label::SERVICE, service)).map(|inbound| inbound.declared_protocol());
     let offers = view.read(&Offers { mesh: mesh.clone(), service: service.clone() });
-    let remote = offers.values().flat_map(|offer| &offer.instances).map(|(tags, _)| Protocol::from_tag(&tags.value(label::PROTOCOL)));
+    let remote = offers
+        .values()
+        .flat_map(|offer| &offer.instances)
+        .map(|(tags, _)| Protocol::from_tag(&tags.value(label::PROTOCOL)));
     let common = local.chain(remote).map(Option::unwrap_or_default).reduce(|a, b| match (a, b) {
         _ if a == b => a,
         (Protocol::Grpc, Protocol::Http2) | (Protocol::Http2, Protocol::Grpc) => Protocol::Http2,

@@ -21,7 +21,10 @@ pub(crate) fn remote_gate<'a>(ingress: &'a ZoneIngress, local_zone: &Str) -> Opt
 }
 
 pub(super) fn resolve<'a>(view: &View<'_>, gates: impl IntoIterator<Item = (&'a Str, u32)>) -> Gates {
-    gates.into_iter().flat_map(|(address, port)| addresses(view, address).into_iter().map(move |ip| (ip, port))).collect()
+    gates
+        .into_iter()
+        .flat_map(|(address, port)| addresses(view, address).into_iter().map(move |ip| (ip, port)))
+        .collect()
 }
 
 /// The ways into another zone for service resources: the mesh's own addresses there, else the zone's ingresses.
@@ -41,7 +44,10 @@ impl Query for Ingresses {
             return resolve(view, own.iter().map(|each| (&each.address, each.port)));
         }
         let (ingresses, local_zone) = (all::<ZoneIngress>(view, ""), &Installation::of(view).zone);
-        resolve(view, ingresses.iter().filter(|each| each.zone == self.zone).filter_map(|each| remote_gate(each, local_zone)))
+        resolve(
+            view,
+            ingresses.iter().filter(|each| each.zone == self.zone).filter_map(|each| remote_gate(each, local_zone)),
+        )
     }
 }
 

@@ -96,10 +96,17 @@ impl Members {
         let unit = zones.values().map(|(gates, _)| count(gates)).fold(1, common_multiple);
         endpoints.iter_mut().for_each(|endpoint| endpoint.weight = unit);
         for (zone, (gates, instances)) in zones {
-            let locality = Locality { zone: zone.clone(), priority: self.mesh.locality_aware.into(), ..Locality::default() };
+            let locality =
+                Locality { zone: zone.clone(), priority: self.mesh.locality_aware.into(), ..Locality::default() };
             for (offered, instances) in instances.iter().filter(|(offered, _)| tags_match(tags, offered)) {
                 let weight = (instances.min(&MAX_WEIGHT) * (unit / count(&gates)).max(1)).min(MAX_WEIGHT * 100);
-                let template = Endpoint { tags: offered.clone(), weight, remote: true, locality: locality.clone(), ..Endpoint::default() };
+                let template = Endpoint {
+                    tags: offered.clone(),
+                    weight,
+                    remote: true,
+                    locality: locality.clone(),
+                    ..Endpoint::default()
+                };
                 endpoints.extend(at_each(&gates, &template));
             }
         }
@@ -123,7 +130,13 @@ impl Members {
         }
         let zone = resource.labels.value(label::ZONE);
         let locality = Locality { zone: zone.clone(), priority: 1, ..Locality::default() };
-        let template = Endpoint { tags: [(label::ZONE, zone.clone())].into(), weight: 1, remote: true, locality, ..Endpoint::default() };
+        let template = Endpoint {
+            tags: [(label::ZONE, zone.clone())].into(),
+            weight: 1,
+            remote: true,
+            locality,
+            ..Endpoint::default()
+        };
         at_each(&view.get(&Ingresses { mesh: mesh.clone(), zone }), &template).collect()
     }
 }
@@ -154,15 +167,22 @@ fn selected_dataplanes(view: &View<'_>, mesh: &Str, selector: &Selector) -> Vec<
 }
 
 /// The ready inbounds that `wanted` picks.
-fn local<'a>(view: &View<'_>, dataplanes: impl Iterator<Item = &'a Arc<Resource>>, wanted: impl Fn(&Inbound) -> bool) -> Vec<Endpoint> {
+fn local<'a>(
+    view: &View<'_>,
+    dataplanes: impl Iterator<Item = &'a Arc<Resource>>,
+    wanted: impl Fn(&Inbound) -> bool,
+) -> Vec<Endpoint> {
     let mut endpoints = Vec::new();
     for dataplane in dataplanes.filter_map(Typed::<Dataplane>::new) {
         let networking = &dataplane.networking;
         for inbound in networking.inbound.iter().filter(|inbound| inbound.is_ready() && wanted(inbound)) {
             let candidates = [&networking.advertised_address, &inbound.address, &networking.address];
             let address = candidates.into_iter().find(|address| !address.is_empty());
-            let Some(address) = address.and_then(|address| addresses(view, address).into_iter().next()) else { continue };
-            let zone = inbound.tags.get(label::ZONE).or(dataplane.labels().get(label::ZONE)).cloned().unwrap_or_default();
+            let Some(address) = address.and_then(|address| addresses(view, address).into_iter().next()) else {
+                continue;
+            };
+            let zone =
+                inbound.tags.get(label::ZONE).or(dataplane.labels().get(label::ZONE)).cloned().unwrap_or_default();
             endpoints.push(Endpoint {
                 tags: inbound.tags.clone(),
                 labels: dataplane.labels().clone(),

@@ -36,18 +36,21 @@ impl Query for Peers {
         let mesh = &self.mesh;
         let Target::Port(kri) = &self.target else {
             let service = self.target.service_tag()?;
-            return (!mesh.permissive || all_certified(view, mesh, service)).then(|| vec![service_id(&mesh.name, service)]);
+            return (!mesh.permissive || all_certified(view, mesh, service))
+                .then(|| vec![service_id(&mesh.name, service)]);
         };
         let service = Service::find(view, kri)?;
         if service.kind == TargetKind::MeshExternalService {
             return Some(vec![service_id(&mesh.name, EGRESS_SERVICE)]);
         }
-        let ready = service.resource.status::<MeshService>().is_some_and(|status| status.tls.status == Some(TlsStatus::Ready));
+        let ready =
+            service.resource.status::<MeshService>().is_some_and(|status| status.tls.status == Some(TlsStatus::Ready));
         if mesh.permissive && service.kind == TargetKind::MeshService && service.is_local() && !ready {
             return None;
         }
         let parts = service.parts(view);
-        let identities = parts.iter().filter_map(|part| part.resource.spec::<MeshService>()?.identities.as_ref()).flatten();
+        let identities =
+            parts.iter().filter_map(|part| part.resource.spec::<MeshService>()?.identities.as_ref()).flatten();
         let peers = identities.map(|identity| match identity.r#type {
             IdentityType::ServiceTag => service_id(&mesh.name, &identity.value),
             IdentityType::SpiffeId => identity.value.clone(),

@@ -36,7 +36,11 @@ pub(crate) fn referenced(referrer: &Kri, short: &str, target: &TargetRef) -> Kri
         short: short.into(),
         mesh: referrer.mesh.clone(),
         zone: referrer.zone.clone(),
-        namespace: target.namespace.clone().filter(|namespace| !namespace.is_empty()).unwrap_or_else(|| referrer.namespace.clone()),
+        namespace: target
+            .namespace
+            .clone()
+            .filter(|namespace| !namespace.is_empty())
+            .unwrap_or_else(|| referrer.namespace.clone()),
         name: target.name.clone().unwrap_or_default(),
         section: Str::default(),
     }

@@ -49,7 +49,8 @@ impl Service {
 
     /// Every service resource of a mesh.
     pub fn all(view: &View<'_>, mesh: &str) -> Vec<Self> {
-        let resources = service_kinds().into_iter().flat_map(|(_, kind)| labelled(view, kind, mesh, &Labels::default()));
+        let resources =
+            service_kinds().into_iter().flat_map(|(_, kind)| labelled(view, kind, mesh, &Labels::default()));
         resources.filter_map(|resource| Self::new(&resource)).collect()
     }
 
@@ -59,7 +60,11 @@ impl Service {
     }
 
     pub fn ports(&self) -> Vec<Port> {
-        let port = |name: &Option<Str>, number, protocol| Port { section: section_name(name.as_ref(), number), number, protocol };
+        let port = |name: &Option<Str>, number, protocol| Port {
+            section: section_name(name.as_ref(), number),
+            number,
+            protocol,
+        };
         if let Some(service) = self.resource.spec::<MeshService>() {
             service.ports.iter().map(|each| port(&each.name, each.port, each.app_protocol)).collect()
         } else if let Some(service) = self.resource.spec::<MeshMultiZoneService>() {

@@ -25,7 +25,10 @@ pub(super) fn add(cx: &Local<'_>, subject: &Subject, plan: &mut ProxyPlan) {
     for inbound in cx.dataplane.networking.inbound.iter().filter(|inbound| inbound.port != SERVICELESS_PORT) {
         let protocol = inbound.declared_protocol().unwrap_or_default();
         let mut listener = listener(cx, inbound, protocol, subject.redirect.is_some());
-        let selectors = subject.inbound_selectors.iter().filter(|each| each.selects_port(&inbound.name, inbound.port, &inbound.tags));
+        let selectors = subject
+            .inbound_selectors
+            .iter()
+            .filter(|each| each.selects_port(&inbound.name, inbound.port, &inbound.tags));
         let cx = Inbound::new(cx, selectors.cloned().collect(), PortRole::Service, protocol, &inbound.tags);
         cx.policies().for_each(|policy| (policy.inbound)(&cx, &mut listener));
         plan.listeners.push(listener);
@@ -36,14 +39,24 @@ fn listener(cx: &Local<'_>, inbound: &dataplane::Inbound, protocol: Protocol, in
     let address = if inbound.address.is_empty() { cx.ip } else { &inbound.address };
     let unified = format!("self_inbound_dp_{}", section_name(Some(&inbound.name), inbound.port));
     let name = cx.scope.name(&unified, format_args!("inbound:{address}:{}", inbound.port));
-    let mut plan = ListenerPlan::inbound(&name, Origin::Inbound, address, inbound.port, cx.node.has(feature::REUSE_PORT));
+    let mut plan =
+        ListenerPlan::inbound(&name, Origin::Inbound, address, inbound.port, cx.node.has(feature::REUSE_PORT));
     plan.listener.stat_prefix = cx.scope.name(&unified, "");
     plan.listener.bind_to_port = build::boolean(false).filter(|_| intercepted);
-    plan.set_tags(&if inbound.tags.is_empty() { Labels::from([("kuma.io/unified-name", &unified)]) } else { inbound.tags.clone() });
+    plan.set_tags(&if inbound.tags.is_empty() {
+        Labels::from([("kuma.io/unified-name", &unified)])
+    } else {
+        inbound.tags.clone()
+    });
 
     let cluster = cx.scope.name(&unified, format_args!("localhost:{}", inbound.workload_port()));
     let application = if inbound.service_address.is_empty() { address } else { &inbound.service_address };
-    plan.clusters.push(application_cluster(&cluster, Endpoint::at(application.clone(), inbound.workload_port()), protocol, intercepted));
+    plan.clusters.push(application_cluster(
+        &cluster,
+        Endpoint::at(application.clone(), inbound.workload_port()),
+        protocol,
+        intercepted,
+    ));
 
     let mut chain = if protocol.is_http() {
         let (config_name, host) = match inbound.tags.get(label::SERVICE).filter(|_| !cx.scope.unified_names) {
@@ -52,11 +65,13 @@ fn listener(cx: &Local<'_>, inbound: &dataplane::Inbound, protocol: Protocol, in
         };
         let mut http = cx.http_plan(&cluster, &config_name, host);
         http.manager.forward_client_cert_details = ForwardClientCertDetails::SanitizeSet.into();
-        http.manager.set_current_client_cert_details = Some(SetCurrentClientCertDetails { uri: true, ..Default::default() });
+        http.manager.set_current_client_cert_details =
+            Some(SetCurrentClientCertDetails { uri: true, ..Default::default() });
         http.manager.common_http_protocol_options.get_or_insert_default().idle_timeout = build::seconds(IDLE_SECONDS);
         http.manager.stream_idle_timeout = build::seconds(STREAM_IDLE_SECONDS);
         http.config.request_headers_to_remove.push("x-kuma-tags".into());
-        http.routes.push(RoutePlan::forward("/", &[(&cluster, 1)]).with_action(|action| action.timeout = build::seconds(0)));
+        http.routes
+            .push(RoutePlan::forward("/", &[(&cluster, 1)]).with_action(|action| action.timeout = build::seconds(0)));
         if protocol == Protocol::Grpc {
             http.count_grpc_calls();
         }

@@ -53,12 +53,14 @@ impl Query for Own {
             transparent::add(&cx, redirect, &mut plan);
         }
         let networking = &dataplane.networking;
-        let admin = admin::add(view, node, &subject.ip, &[&networking.address, &networking.advertised_address], &mut plan);
+        let admin =
+            admin::add(view, node, &subject.ip, &[&networking.address, &networking.advertised_address], &mut plan);
         cx.policies().for_each(|policy| (policy.proxy)(&cx, &mut plan));
 
         let mut resources = Resources::default();
         resources.add_plan(Some(&cx), plan, inline_routes);
-        let workload = cx.scope.mtls.as_ref().and_then(|mtls| mtls.request(view, dataplane.tag_sets().cloned().collect()));
+        let workload =
+            cx.scope.mtls.as_ref().and_then(|mtls| mtls.request(view, dataplane.tag_sets().cloned().collect()));
         Some((resources.into_layers(), workload.into_iter().chain(admin).collect()))
     }
 }

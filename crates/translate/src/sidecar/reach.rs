@@ -47,7 +47,13 @@ impl Reach {
         }
         let settings = networking.transparent_proxying.clone().unwrap_or_default();
         let listed = networking.outbound.iter().filter_map(|outbound| outbound.backend_ref.clone()).map(|to| {
-            ReachableBackendRef { kind: to.kind, name: to.name, namespace: Str::default(), port: Some(to.port), labels: to.labels }
+            ReachableBackendRef {
+                kind: to.kind,
+                name: to.name,
+                namespace: Str::default(),
+                port: Some(to.port),
+                labels: to.labels,
+            }
         });
         let opted_out = !settings.reachable_services.is_empty() || mesh.services == MeshServicesMode::ReachableBackends;
         let backends = Some(listed.collect::<Vec<_>>())
@@ -62,7 +68,10 @@ impl Reach {
         let target = match &outbound.backend_ref {
             None => Target::Tags(outbound.tags.clone()),
             Some(to) => {
-                let target = TargetRef { labels: Some(to.labels.clone()), ..TargetRef::named(service_kind(&to.kind)?.0, to.name.clone()) };
+                let target = TargetRef {
+                    labels: Some(to.labels.clone()),
+                    ..TargetRef::named(service_kind(&to.kind)?.0, to.name.clone())
+                };
                 Target::of_backend(view, &self.home, &BackendRef { target, weight: 1, port: Some(to.port) })?
             }
         };
@@ -73,7 +82,10 @@ impl Reach {
     fn reachable(&self, view: &View<'_>, backend: &ReachableBackendRef) -> Vec<Port> {
         let Some((target_kind, kind)) = service_kind(&backend.kind) else { return Vec::new() };
         let services: Vec<Service> = if backend.labels.is_empty() {
-            let target = TargetRef { namespace: Some(backend.namespace.clone()), ..TargetRef::named(target_kind, backend.name.clone()) };
+            let target = TargetRef {
+                namespace: Some(backend.namespace.clone()),
+                ..TargetRef::named(target_kind, backend.name.clone())
+            };
             Service::find(view, &referenced(&self.home, kind.short, &target)).into_iter().collect()
         } else {
             labelled(view, kind, &self.home.mesh, &backend.labels).iter().filter_map(Service::new).collect()
@@ -89,7 +101,9 @@ impl Query for Reach {
     fn compute(&self, view: &View<'_>) -> Self::Output {
         let ports: BTreeSet<Port> = match &self.extent {
             Extent::Listed(outbounds) => outbounds.iter().filter_map(|outbound| self.listed(view, outbound)).collect(),
-            Extent::Virtual(Some(backends)) => backends.iter().flat_map(|backend| self.reachable(view, backend)).collect(),
+            Extent::Virtual(Some(backends)) => {
+                backends.iter().flat_map(|backend| self.reachable(view, backend)).collect()
+            }
             Extent::Virtual(None) => Service::all(view, &self.home.mesh).iter().flat_map(virtual_ports).collect(),
         };
         Hashed::new(ports.into_iter().collect())
@@ -100,7 +114,10 @@ fn virtual_ports(service: &Service) -> Vec<Port> {
     let (kri, ports) = (service.resource.kri(), service.ports());
     let at = |address: Str| {
         let target = |section: &Str| Target::port(kri.with_section(section.clone()));
-        ports.iter().map(move |each| Port { address: address.clone(), port: each.number, target: target(&each.section) }).collect::<Vec<_>>()
+        ports
+            .iter()
+            .map(move |each| Port { address: address.clone(), port: each.number, target: target(&each.section) })
+            .collect::<Vec<_>>()
     };
     service.vips().into_iter().flat_map(at).collect()
 }

@@ -87,7 +87,8 @@ fn caller(dataplane: &Typed<Dataplane>, ip: &Str) -> Caller {
     for (key, value) in dataplane.tag_sets().flat_map(Labels::iter) {
         values.entry(key).or_default().insert(value);
     }
-    let tags: String = values.into_iter().map(|(key, all)| format!("&{key}={}&", Vec::from_iter(all).join(","))).collect();
+    let tags: String =
+        values.into_iter().map(|(key, all)| format!("&{key}={}&", Vec::from_iter(all).join(","))).collect();
     let workload = dataplane.labels().value(label::WORKLOAD);
     let service = dataplane.services().next().or(Some(&workload).filter(|name| !name.is_empty()));
     Caller::default()

@@ -27,9 +27,15 @@ pub(super) fn add(cx: &Local<'_>, redirect: Redirect, plan: &mut ProxyPlan) {
         return;
     }
     // Where every inbound insists on mesh TLS, other ports must not be a way around it.
-    let all_strict = plan.listeners.iter().filter(|each| each.origin == Origin::Inbound).flat_map(|each| &each.chains).all(|chain| chain.tls.is_some());
+    let all_strict = plan
+        .listeners
+        .iter()
+        .filter(|each| each.origin == Origin::Inbound)
+        .flat_map(|each| &each.chains)
+        .all(|chain| chain.tls.is_some());
     let closed = cx.node.has(feature::STRICT_INBOUND_PORTS) && cx.scope.mtls.is_some() && all_strict;
-    let ports: BTreeSet<u32> = cx.dataplane.networking.inbound.iter().map(|inbound| inbound.port).filter(|_| closed).collect();
+    let ports: BTreeSet<u32> =
+        cx.dataplane.networking.inbound.iter().map(|inbound| inbound.port).filter(|_| closed).collect();
 
     let mut nowhere = ClusterPlan::empty(NO_DESTINATION, Origin::Transparent);
     nowhere.cluster.alt_stat_name = NO_DESTINATION.into();
@@ -49,7 +55,9 @@ pub(super) fn add(cx: &Local<'_>, redirect: Redirect, plan: &mut ProxyPlan) {
 
         let reuse_port = cx.node.has(feature::REUSE_PORT);
         let mut listener = ListenerPlan::inbound(&inbound, Origin::Transparent, any, redirect.inbound_port, reuse_port);
-        listener.clusters.push(ClusterPlan::original_destination(&inbound, Origin::Transparent).bound_to(inbound_source(version == 6)));
+        listener.clusters.push(
+            ClusterPlan::original_destination(&inbound, Origin::Transparent).bound_to(inbound_source(version == 6)),
+        );
         for &port in &ports {
             let cluster = if port == SERVICELESS_PORT { NO_DESTINATION } else { &inbound };
             let mut chain = ChainPlan::new(Terminal::tcp(&inbound, &[(cluster, 1)]));
@@ -72,10 +80,13 @@ fn intercepting(cx: &Local<'_>, mut plan: ListenerPlan) -> ListenerPlan {
 /// Lets the application call instances by their own addresses, still over mesh TLS.
 fn add_direct_access(cx: &Local<'_>, plan: &mut ProxyPlan) {
     let settings = cx.dataplane.networking.transparent_proxying.as_ref();
-    let Some(services) = settings.map(|each| &each.direct_access_services).filter(|all| !all.is_empty()) else { return };
+    let Some(services) = settings.map(|each| &each.direct_access_services).filter(|all| !all.is_empty()) else {
+        return;
+    };
     let wanted = |service: &Str| services.iter().any(|each| each == "*" || each == service);
     let mut endpoints = BTreeSet::new();
-    for other in all::<Dataplane>(cx.view, &cx.scope.mesh.name).iter().filter(|other| other.key() != cx.dataplane.key()) {
+    for other in all::<Dataplane>(cx.view, &cx.scope.mesh.name).iter().filter(|other| other.key() != cx.dataplane.key())
+    {
         for inbound in other.networking.inbound.iter().filter(|inbound| wanted(&inbound.tags.value(label::SERVICE))) {
             let address = if inbound.address.is_empty() { &other.networking.address } else { &inbound.address };
             endpoints.extend(addresses(cx.view, address).into_iter().take(1).map(|ip| (ip, inbound.port)));

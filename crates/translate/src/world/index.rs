@@ -150,7 +150,8 @@ pub fn all<S: Spec>(view: &View<'_>, mesh: &str) -> Vec<Typed<S>> {
 
 /// The resources that have all of `labels`. Every resource counts as having its display name as a label.
 pub fn labelled(view: &View<'_>, kind: Kind, mesh: &str, labels: &Labels) -> Vec<Arc<Resource>> {
-    let bucket = rarest(labels).map_or(Bucket::All(kind, mesh.into()), |pair| Bucket::Labelled(kind, mesh.into(), pair));
+    let bucket =
+        rarest(labels).map_or(Bucket::All(kind, mesh.into()), |pair| Bucket::Labelled(kind, mesh.into(), pair));
     view.read(&bucket).values().filter(|resource| has_labels(resource, labels)).cloned().collect()
 }
 

@@ -19,14 +19,21 @@ use crate::{
         },
     },
     mtls::{CertificateRequest, san, tls_parameters},
-    plan::{ChainPlan, ClusterPlan, Endpoint, ListenerPlan, Locality, Origin, RoutePlan, Terminal, matchers, rewrite_host},
+    plan::{
+        ChainPlan, ClusterPlan, Endpoint, ListenerPlan, Locality, Origin, RoutePlan, Terminal, matchers, rewrite_host,
+    },
     policy::{Context, Outbound},
     service::{EGRESS_SERVICE, Target},
     world::{all, read_source},
 };
 
 /// Returns the certificates that the new chains need.
-pub(super) fn add(view: &View<'_>, audience: &Audience, node: &Node, listener: &mut ListenerPlan) -> Vec<CertificateRequest> {
+pub(super) fn add(
+    view: &View<'_>,
+    audience: &Audience,
+    node: &Node,
+    listener: &mut ListenerPlan,
+) -> Vec<CertificateRequest> {
     let mut certificates = Vec::new();
     for scope in audience.scopes(view) {
         let Some(mtls) = &scope.mtls else { continue };
@@ -38,7 +45,11 @@ pub(super) fn add(view: &View<'_>, audience: &Audience, node: &Node, listener: &
             let taken = listener.chains[before..].iter().any(|chain| chain.server_name() == Some(&sni));
             let Some((mut chain, cluster)) = passage(&cx, node, &service, &name).filter(|_| !taken) else { continue };
             chain.tls = Some(mtls.server());
-            let mut one = ListenerPlan { chains: vec![chain.for_server_name(&sni)], clusters: vec![cluster], ..listener.without_chains() };
+            let mut one = ListenerPlan {
+                chains: vec![chain.for_server_name(&sni)],
+                clusters: vec![cluster],
+                ..listener.without_chains()
+            };
             cx.policies().for_each(|policy| (policy.egress)(&cx, &mut one));
             listener.chains.append(&mut one.chains);
             listener.clusters.append(&mut one.clusters);
@@ -52,7 +63,12 @@ pub(super) fn add(view: &View<'_>, audience: &Audience, node: &Node, listener: &
 
 /// The chain and the cluster that lead to a service. `None` if it has no endpoints, if it belongs to another zone, or
 /// if its TLS material is missing: it must never be called with fewer checks than were asked for.
-pub(crate) fn passage(cx: &Context<'_>, node: &Node, service: &Typed<MeshExternalService>, name: &str) -> Option<(ChainPlan, ClusterPlan)> {
+pub(crate) fn passage(
+    cx: &Context<'_>,
+    node: &Node,
+    service: &Typed<MeshExternalService>,
+    name: &str,
+) -> Option<(ChainPlan, ClusterPlan)> {
     let listed = service.endpoints.as_ref().filter(|endpoints| !endpoints.is_empty())?;
     if service.labels().get(label::ZONE).is_some_and(|zone| *zone != cx.installation.zone) {
         return None;
@@ -60,10 +76,21 @@ pub(crate) fn passage(cx: &Context<'_>, node: &Node, service: &Typed<MeshExterna
     let endpoints = listed.iter().map(|each| {
         let priority = each.priority.unwrap_or(0);
         let locality = Locality { sub_zone: format!("priority-{priority}").into(), priority, ..Locality::default() };
-        Endpoint { tags: service.labels().clone(), weight: 1, locality, ..Endpoint::at(each.address.clone(), each.port) }
+        Endpoint {
+            tags: service.labels().clone(),
+            weight: 1,
+            locality,
+            ..Endpoint::at(each.address.clone(), each.port)
+        }
     });
     let protocol = service.r#match.protocol;
-    let mut cluster = ClusterPlan::fixed(name, Origin::Egress, endpoints.collect(), cx.scope.ipv6 && listed.iter().any(|each| each.address.contains(':'))).speaking(protocol);
+    let mut cluster = ClusterPlan::fixed(
+        name,
+        Origin::Egress,
+        endpoints.collect(),
+        cx.scope.ipv6 && listed.iter().any(|each| each.address.contains(':')),
+    )
+    .speaking(protocol);
     if let Some(tls) = service.tls.as_ref().filter(|tls| tls.enabled) {
         let hosts: Vec<&Str> = listed.iter().map(|each| &each.address).collect();
         cluster.tls = Some(origination(cx, node, tls, &hosts)?);
@@ -105,18 +132,21 @@ fn origination(cx: &Context<'_>, node: &Node, tls: &Tls, hosts: &[&Str]) -> Opti
                 ..Default::default()
             },
         };
-        let own_names = sni.map_or(hosts.to_vec(), |sni| vec![sni]).into_iter().map(|name| matchers::exact(name.as_str()));
+        let own_names =
+            sni.map_or(hosts.to_vec(), |sni| vec![sni]).into_iter().map(|name| matchers::exact(name.as_str()));
         let listed = verification.subject_alt_names.iter().flatten().map(|each| match each.r#type {
             SanMatchType::Exact => matchers::exact(each.value.as_str()),
             SanMatchType::Prefix => matchers::prefix(each.value.as_str()),
         });
         let names = own_names.chain(listed).filter(|_| verification.mode == VerificationMode::Secured);
-        let sans = names.flat_map(|name| [SanType::Dns, SanType::IpAddress, SanType::Uri].map(|of| san(of, name.clone())));
-        context.validation_context_type = Some(ValidationContextType::ValidationContext(CertificateValidationContext {
-            trusted_ca: Some(trusted_ca),
-            match_typed_subject_alt_names: sans.collect(),
-            ..Default::default()
-        }));
+        let sans =
+            names.flat_map(|name| [SanType::Dns, SanType::IpAddress, SanType::Uri].map(|of| san(of, name.clone())));
+        context.validation_context_type =
+            Some(ValidationContextType::ValidationContext(CertificateValidationContext {
+                trusted_ca: Some(trusted_ca),
+                match_typed_subject_alt_names: sans.collect(),
+                ..Default::default()
+            }));
     }
     Some(UpstreamTlsContext {
         common_tls_context: Some(context),

@@ -46,9 +46,11 @@ impl Query for Locate {
 
     fn compute(&self, view: &View<'_>) -> Option<Site> {
         let (host, port) = if self.0.kind.is::<ZoneIngress>() {
-            object::<ZoneIngress>(view, "", &self.0.name).map(|each| (each.networking.address.clone(), each.networking.port))?
+            object::<ZoneIngress>(view, "", &self.0.name)
+                .map(|each| (each.networking.address.clone(), each.networking.port))?
         } else {
-            object::<ZoneEgress>(view, "", &self.0.name).map(|each| (each.networking.address.clone(), each.networking.port))?
+            object::<ZoneEgress>(view, "", &self.0.name)
+                .map(|each| (each.networking.address.clone(), each.networking.port))?
         };
         Some(Site { ip: addresses(view, &host).into_iter().next()?, host, port })
     }

@@ -39,7 +39,8 @@ impl Audience {
     pub fn scopes(&self, view: &View<'_>) -> Vec<Hashed<Scope>> {
         let meshes = all::<Mesh>(view, "").into_iter().filter_map(|mesh| MeshSettings::of(view, &mesh.key().name));
         let scope = |mesh: Hashed<MeshSettings>| {
-            let unified_names = self.unified_names && (self.via == Via::Ingress || mesh.services == MeshServicesMode::Exclusive);
+            let unified_names =
+                self.unified_names && (self.via == Via::Ingress || mesh.services == MeshServicesMode::Exclusive);
             Hashed::new(Scope {
                 selectors: if self.via == Via::Egress { selectors_for_any_proxy(view, &mesh.name) } else { Vec::new() },
                 mtls: Mtls::of(&mesh, unified_names),
@@ -67,7 +68,9 @@ pub(super) struct Relayed {
 
 impl Relayed {
     pub fn chains(&self) -> Vec<ChainPlan> {
-        let chain = |(sni, cluster): (&String, &Str)| ChainPlan::new(Terminal::tcp(cluster, &[(cluster, 1)])).for_server_name(sni);
+        let chain = |(sni, cluster): (&String, &Str)| {
+            ChainPlan::new(Terminal::tcp(cluster, &[(cluster, 1)])).for_server_name(sni)
+        };
         self.by_sni.iter().map(chain).collect()
     }
 }
@@ -146,9 +149,12 @@ impl Query for Relay {
         let mesh = &scope.mesh.name;
         let (sni, name) = match &target {
             Target::Tags(tags) => (tag_sni(mesh, tags), format!("{mesh}:{}", subset_name(tags)).into()),
-            Target::Port(_) => Destination::of(view, mesh, &target).map(|to| (to.sni(mesh), to.cluster(scope.unified_names)))?,
+            Target::Port(_) => {
+                Destination::of(view, mesh, &target).map(|to| (to.sni(mesh), to.cluster(scope.unified_names)))?
+            }
         };
-        let mut plan = ClusterPlan::discovered(&name, if via == Via::Ingress { Origin::Ingress } else { Origin::Egress });
+        let mut plan =
+            ClusterPlan::discovered(&name, if via == Via::Ingress { Origin::Ingress } else { Origin::Egress });
         if via == Via::Egress {
             let cx = Outbound::new(view, &scope, &target)?;
             cx.policies().for_each(|policy| (policy.relay_cluster)(&cx, &mut plan));

@@ -2,8 +2,8 @@
 
 use std::{ops::Deref, path::PathBuf, time::Duration};
 
-use serde_json::Value as Json;
 use ipnet::IpNet;
+use serde_json::Value as Json;
 use ursa_kds::{global::Exemption, zone::Address};
 use ursa_model::Str;
 

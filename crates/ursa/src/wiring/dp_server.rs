@@ -15,7 +15,6 @@ use axum::{
 use tokio::sync::watch;
 use tonic::Status;
 use ursa_control::{
-    
     bootstrap::{self, Bootstrap},
     driver::Driver,
     proxies::{self, Authentication, Connection, Proxies},
@@ -63,7 +62,12 @@ pub fn serve(Core { settings, store, admission, tasks, .. }: &Core, driver: Driv
     tasks.serve("bootstrap and xDS", "", settings.dp_server_port, Some(&identity), router)
 }
 
-async fn answer_bootstrap(State(bootstrap): State<Arc<Bootstrap>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+async fn answer_bootstrap(
+    State(bootstrap): State<Arc<Bootstrap>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
     use bootstrap::Error;
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let authority = uri.authority().cloned().or_else(|| text(header::HOST).parse().ok());
@@ -78,7 +82,9 @@ async fn answer_bootstrap(State(bootstrap): State<Arc<Bootstrap>>, uri: Uri, hea
         Error::NotFound(_) => StatusCode::NOT_FOUND.into_response(),
         Error::NoMesh(_) => (StatusCode::UNPROCESSABLE_ENTITY, [(header::RETRY_AFTER, "1")], reason).into_response(),
         Error::NoToken | Error::InvalidResource(_) => (StatusCode::UNPROCESSABLE_ENTITY, reason).into_response(),
-        Error::Malformed(_) | Error::WrongHost { .. } | Error::NotACa(_) => (StatusCode::BAD_REQUEST, reason).into_response(),
+        Error::Malformed(_) | Error::WrongHost { .. } | Error::NotACa(_) => {
+            (StatusCode::BAD_REQUEST, reason).into_response()
+        }
         Error::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, reason).into_response(),
     }
 }

@@ -24,7 +24,7 @@ use ursa_control::{
     admission::{Admission, Role},
     controllers::{self, defaults},
     driver::Driver,
- envoy_admin::EnvoyAdmin,
+    envoy_admin::EnvoyAdmin,
     tokens::Tokens,
 };
 use ursa_model::{Mesh, Resource};
@@ -110,11 +110,11 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
         api::serve(&core, Inspection::Global(kds::serve(&core)?))?;
     } else {
         let driver = start_driver(&core)?;
- api::serve(&core, Inspection::Zone(core.envoy_admin.clone()))?;
+        api::serve(&core, Inspection::Zone(core.envoy_admin.clone()))?;
         kds::dial(&core)?;
         if settings.is_federated_zone() {
             readiness.send_replace(Some("waiting for the first sync from global"));
-            }
+        }
         driver.ready().await?;
         dp_server::serve(&core, driver)?;
     }
