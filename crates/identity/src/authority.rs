@@ -75,6 +75,7 @@ pub struct Authority {
     cert_pem: String,
     /// Empty for a root.
     intermediates_pem: String,
+    self_signed: bool,
 }
 
 impl Authority {
@@ -99,12 +100,22 @@ impl Authority {
             }
             cert_pem.push_str(&pem);
         }
-        Ok(Self { issuer: Issuer::from_ca_cert_der(signer, key)?, cert_pem, intermediates_pem })
+        Ok(Self {
+            issuer: Issuer::from_ca_cert_der(signer, key)?,
+            cert_pem,
+            intermediates_pem,
+            self_signed: parsed.subject() == parsed.issuer(),
+        })
     }
 
     /// What peers must trust. Holds certificates only.
     pub fn cert_pem(&self) -> &str {
         &self.cert_pem
+    }
+
+    /// Whether the certificate that signs is a root.
+    pub fn is_self_signed(&self) -> bool {
+        self.self_signed
     }
 
     /// Issues a client and server certificate for a new P-256 key.

@@ -6,6 +6,7 @@
 mod admin;
 pub mod envoy;
 mod hashed;
+pub mod identity;
 mod mesh;
 pub mod mtls;
 mod node;

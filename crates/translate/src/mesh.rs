@@ -4,7 +4,7 @@ use ursa_model::{
     mesh::{MeshServicesMode, MtlsMode},
 };
 
-use crate::{Hashed, world::object};
+use crate::{Hashed, identity, mtls::Identities, world::object};
 
 /// The part of a Mesh that shapes its proxies.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -12,6 +12,8 @@ pub struct MeshSettings {
     pub name: Str,
     /// The name of the enabled CA backend.
     pub ca: Option<Str>,
+    /// Whether any MeshIdentity is in force.
+    pub identities: bool,
     pub permissive: bool,
     pub locality_aware: bool,
     pub through_egress: bool,
@@ -27,7 +29,7 @@ impl MeshSettings {
 
     /// Zone proxies route by SNI, so only a mesh with TLS can span zones.
     pub fn spans_zones(&self) -> bool {
-        self.ca.is_some()
+        self.ca.is_some() || self.identities
     }
 }
 
@@ -42,6 +44,7 @@ impl Query for SettingsOf {
         Some(Hashed::new(MeshSettings {
             name: self.0.clone(),
             ca: mesh.enabled_ca().map(|ca| ca.name.clone()),
+            identities: view.get(&Identities(self.0.clone())).iter().any(identity::in_force),
             permissive: mesh.enabled_ca().is_some_and(|ca| ca.mode == MtlsMode::Permissive),
             locality_aware: mesh.is_locality_aware(),
             through_egress: mesh.uses_zone_egress(),

@@ -2,7 +2,7 @@ use crate::{Hashed, MeshSettings, mtls::Mtls, policy::Selector};
 
 /// All that a shared resource may know of the proxies it is for. Proxies with equal scopes share their outbound
 /// resources, so nothing that is particular to one proxy belongs here: use a hole for that.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Scope {
     pub mesh: Hashed<MeshSettings>,
     /// The selectors of the policies with `to` entries or a `default` that apply.
@@ -18,6 +18,16 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// Whether inbounds also take plain text, unless a policy says otherwise.
+    pub fn permissive(&self) -> bool {
+        self.mesh.permissive && !self.has_identity()
+    }
+
+    /// Whether a MeshIdentity certifies these proxies.
+    pub fn has_identity(&self) -> bool {
+        self.mtls.as_ref().is_some_and(Mtls::has_identity)
+    }
+
     /// Picks between a resource's two names.
     pub fn name(&self, unified: impl ToString, legacy: impl ToString) -> String {
         if self.unified_names { unified.to_string() } else { legacy.to_string() }

@@ -74,6 +74,7 @@ fn issue(
         Subject::Workload { mesh, tags } => {
             workload_sans(mesh, tags.iter().flat_map(Labels::iter).map(|(key, value)| (key.as_str(), value.as_str())))
         }
+        Subject::Identity(id) => vec![San::Uri(id.to_string())],
         Subject::Admin { hosts } => hosts.iter().map(|host| San::host(host)).collect(),
     };
     let certified = authority.issue(&names, now, request.issuer.lifetime.to_std())?;

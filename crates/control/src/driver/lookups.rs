@@ -20,7 +20,7 @@ use ursa_translate::world::{Answer, Lookup};
 use super::worker::Outcome;
 
 /// Neither DNS nor a mounted file announces a change, so these alone are asked again.
-const REFRESH: Duration = Duration::from_secs(10);
+pub(crate) const REFRESH: Duration = Duration::from_secs(10);
 const PATIENCE: Duration = Duration::from_secs(5);
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -83,13 +83,17 @@ async fn keep_asking(lookup: Lookup, report: mpsc::UnboundedSender<Outcome>) {
     }
 }
 
-fn ask(lookup: &Lookup) -> io::Result<Answer> {
+pub(crate) fn ask(lookup: &Lookup) -> io::Result<Answer> {
     match lookup {
         Lookup::Host(host) => {
             let found: BTreeSet<_> = (host.as_str(), 0).to_socket_addrs()?.map(|address| address.ip()).collect();
             // A name with both families is one host, and not every proxy has IPv6.
             let has_v4 = found.iter().any(|ip| ip.is_ipv4());
             Ok(Answer::Addresses(found.into_iter().filter(|ip| ip.is_ipv4() == has_v4).collect()))
+        }
+        Lookup::Variable(name) => {
+            let value = std::env::var(name.as_str()).map_err(|_| io::Error::other("the variable is not set"))?;
+            Ok(Answer::Content(Blob::new(value)))
         }
         Lookup::File(path) => {
             let mut content = Vec::new();

@@ -4,7 +4,7 @@
 //! meanwhile forms the next. Signing and name resolution happen beside it, so neither delays a change.
 
 mod certificates;
-mod lookups;
+pub(crate) mod lookups;
 mod served;
 #[cfg(test)]
 mod tests;

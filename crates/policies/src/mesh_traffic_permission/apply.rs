@@ -32,7 +32,7 @@ impl Policy for MeshTrafficPermission {
             return;
         }
         let rules = cx.rules::<Self>();
-        let access = if rules.is_empty() {
+        let access = if rules.is_empty() && !cx.scope.has_identity() {
             let entries = cx.from::<Self>().filter_map(|(callers, conf)| Some((callers, conf.action?)));
             by_tags::access(&cx.scope.mesh.name, entries.collect())
         } else {

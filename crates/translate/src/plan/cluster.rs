@@ -1,5 +1,5 @@
 use ursa_envoy::pack;
-use ursa_model::common::Protocol;
+use ursa_model::{Str, common::Protocol, label};
 
 use super::{Endpoint, EndpointsPlan, Origin, stat_name};
 use crate::envoy::{
@@ -7,7 +7,9 @@ use crate::envoy::{
     cluster::{
         CircuitBreakers, Cluster,
         circuit_breakers::Thresholds,
-        cluster::{ClusterDiscoveryType, DiscoveryType, DnsLookupFamily, EdsClusterConfig, LbPolicy},
+        cluster::{
+            ClusterDiscoveryType, DiscoveryType, DnsLookupFamily, EdsClusterConfig, LbPolicy, TransportSocketMatch,
+        },
     },
     core::{self, BindConfig, Pipe, address},
     endpoint::{self, ClusterLoadAssignment, LbEndpoint, LocalityLbEndpoints, lb_endpoint::HostIdentifier},
@@ -24,6 +26,8 @@ pub struct ClusterPlan {
     pub cluster: Cluster,
     pub http: Option<HttpProtocolOptions>,
     pub tls: Option<UpstreamTlsContext>,
+    /// The server names for the zones whose ingresses know the destination by another than that in `tls`.
+    pub(crate) sni_by_zone: Vec<(Str, String)>,
 }
 
 impl ClusterPlan {
@@ -37,7 +41,7 @@ impl ClusterPlan {
             circuit_breakers: Some(CircuitBreakers { thresholds, ..Default::default() }),
             ..Default::default()
         };
-        Self { origin, cluster, http: None, tls: None }.of_type(DiscoveryType::Static)
+        Self { origin, cluster, http: None, tls: None, sni_by_zone: Vec::new() }.of_type(DiscoveryType::Static)
     }
 
     /// A cluster whose endpoints come separately, under its name.
@@ -108,13 +112,18 @@ impl ClusterPlan {
     }
 
     pub fn lower(self) -> Cluster {
-        let Self { mut cluster, http, tls, .. } = self;
+        let Self { mut cluster, http, tls, sni_by_zone, .. } = self;
         if let Some(http) = http {
             let key = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
             cluster.typed_extension_protocol_options.insert(key.into(), pack(&http));
         }
         if let Some(tls) = tls {
             cluster.transport_socket = build::tls_socket(&tls);
+            cluster.transport_socket_matches.extend(sni_by_zone.into_iter().map(|(zone, sni)| TransportSocketMatch {
+                name: zone.to_string(),
+                r#match: Some(build::string_struct([(label::ZONE, zone)])),
+                transport_socket: build::tls_socket(&UpstreamTlsContext { sni, ..tls.clone() }),
+            }));
         }
         cluster
     }

@@ -21,6 +21,7 @@ pub enum Origin {
     Inbound,
     Ingress,
     Outbound,
+    Probe,
     Transparent,
     /// Added by a policy, under the name given.
     Policy(&'static str),
@@ -35,6 +36,7 @@ impl Origin {
             Self::Inbound => "inbound",
             Self::Ingress => "ingress",
             Self::Outbound => "outbound",
+            Self::Probe => "probe",
             Self::Transparent => "transparent",
             Self::Policy(name) => name,
         }

@@ -33,6 +33,8 @@ pub enum Applies {
 pub struct Source {
     pub key: Key,
     pub kri: Kri,
+    /// The callers' tags and labels on which it makes endpoints depend.
+    pub(crate) caller_keys: Vec<Str>,
     rank: Rank,
     /// The route that a top-level reference names. All the policy's entries are for that route alone.
     route: Option<Str>,
@@ -76,7 +78,7 @@ impl Role {
 }
 
 impl Source {
-    pub(super) fn new(policy: &Resource, target: &TargetRef) -> Self {
+    pub(super) fn new(policy: &Resource, target: &TargetRef, caller_keys: Vec<Str>) -> Self {
         let given = |field: &Option<Str>| {
             target.kind == TargetKind::Dataplane && field.as_ref().is_some_and(|text| !text.is_empty())
         };
@@ -92,7 +94,7 @@ impl Source {
             role: Role::of(&policy.labels),
         };
         let route = target.name.clone().filter(|_| target.kind == TargetKind::MeshHTTPRoute);
-        Self { key: policy.key.clone(), kri: policy.kri(), rank, route }
+        Self { key: policy.key.clone(), kri: policy.kri(), caller_keys, rank, route }
     }
 
     /// The order of whole policies: the last one wins.

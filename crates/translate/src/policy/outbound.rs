@@ -107,6 +107,11 @@ impl<'a> Outbound<'a> {
         merge(confs_of::<P, _>(&entries).map(|(_, conf)| conf))
     }
 
+    /// The callers' tags and labels on which the destination's endpoints depend.
+    pub(crate) fn caller_keys(&self) -> BTreeSet<Str> {
+        self.entries.iter().flat_map(|entry| entry.source.caller_keys.iter().cloned()).collect()
+    }
+
     /// The destination itself, as a backend.
     pub fn own_upstream(&self) -> Upstream {
         Upstream::new(self.scope, &self.destination, 100)

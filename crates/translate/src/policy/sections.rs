@@ -19,7 +19,6 @@ pub struct Reading {
     pub selector: Selector,
     pub entries: Vec<Entry>,
     pub(crate) subsets: Vec<Labels>,
-    pub(crate) caller_keys: Vec<Str>,
 }
 
 impl<P: Policy> Sections<P> {
@@ -89,7 +88,7 @@ impl<P: Policy> Sections<P> {
     }
 
     pub(super) fn read(self, resource: &Resource) -> Reading {
-        let source = Arc::new(Source::new(resource, &self.target));
+        let source = Arc::new(Source::new(resource, &self.target, self.caller_keys));
         let from_as_rules = P::DESCRIPTOR.policy.is_some_and(|shape| shape.from_as_rules)
             && !self.entries.iter().any(|(_, applies, _)| matches!(applies, Applies::Rule(_)));
         let mut entries = Vec::new();
@@ -105,7 +104,7 @@ impl<P: Policy> Sections<P> {
             entries.push(Entry { source: source.clone(), index, applies, conf });
         }
         let selector = Selector::new(resource, &self.target);
-        Reading { source, selector, entries, subsets: self.subsets, caller_keys: self.caller_keys }
+        Reading { source, selector, entries, subsets: self.subsets }
     }
 
     fn with(mut self, entries: impl IntoIterator<Item = (Applies, Body)>) -> Self {

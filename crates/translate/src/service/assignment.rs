@@ -1,6 +1,6 @@
 //! Encoded endpoints, shared by every proxy that sees a destination alike.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use ursa_engine::{Query, View};
 use ursa_envoy::{Encoded, Layer};
@@ -29,7 +29,23 @@ impl Query for Assignments {
     type Output = Layer;
 
     fn compute(&self, view: &View<'_>) -> Layer {
-        Layer::new(self.clusters.iter().map(|cluster| view.get(&Assignment(cluster.clone(), self.caller.clone()))))
+        Layer::new(self.clusters.iter().map(|cluster| {
+            // Callers share an assignment unless they differ in what its own policies look at.
+            let keys = (!self.caller.is_empty()).then(|| view.get(&CallerKeys(cluster.clone())));
+            let caller = keys.map(|keys| self.caller.filtered(|key, _| keys.contains(key))).unwrap_or_default();
+            view.get(&Assignment(cluster.clone(), caller))
+        }))
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct CallerKeys(Cluster);
+
+impl Query for CallerKeys {
+    type Output = BTreeSet<Str>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        Outbound::new(view, &self.0.scope, &self.0.target).map(|cx| cx.caller_keys()).unwrap_or_default()
     }
 }
 

@@ -3,11 +3,16 @@
 use std::collections::BTreeSet;
 
 use ursa_engine::{Query, View};
-use ursa_model::{MeshZoneAddress, Str, ZoneEgress, ZoneIngress, label};
+use ursa_model::{
+    Dataplane, Labels, MeshZoneAddress, Spec, Str, Typed, ZoneEgress, ZoneIngress,
+    dataplane::{ListenerState, ListenerType},
+    label,
+};
 
 use crate::{
     Installation,
-    world::{addresses, all},
+    mtls::Identified,
+    world::{addresses, all, index::Bucket, labelled},
 };
 
 pub(super) type Gates = BTreeSet<(Str, u32)>;
@@ -38,8 +43,7 @@ impl Query for Ingresses {
     type Output = Gates;
 
     fn compute(&self, view: &View<'_>) -> Gates {
-        let mut own = all::<MeshZoneAddress>(view, &self.mesh);
-        own.retain(|address| address.labels().has(label::ZONE, &self.zone));
+        let own = zone_addresses(view, &self.mesh, &self.zone);
         if !own.is_empty() {
             return resolve(view, own.iter().map(|each| (&each.address, each.port)));
         }
@@ -48,6 +52,48 @@ impl Query for Ingresses {
             view,
             ingresses.iter().filter(|each| each.zone == self.zone).filter_map(|each| remote_gate(each, local_zone)),
         )
+    }
+}
+
+/// Where a zone's mesh-scoped ingress can be reached, if it has one.
+pub(super) fn zone_addresses(view: &View<'_>, mesh: &Str, zone: &Str) -> Vec<Typed<MeshZoneAddress>> {
+    let in_zone = Labels::from([(label::ZONE, zone.clone())]);
+    labelled(view, MeshZoneAddress::kind(), mesh, &in_zone).iter().filter_map(Typed::new).collect()
+}
+
+/// A mesh's own egresses, which take the place of the zone's for its external services.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct MeshEgresses(pub Str);
+
+#[derive(Default, PartialEq)]
+pub(super) struct Pool {
+    /// Those that are ready.
+    pub gates: Gates,
+    /// Of all, so that one that comes and goes changes no cluster.
+    pub identities: BTreeSet<Str>,
+}
+
+impl Query for MeshEgresses {
+    type Output = Option<Pool>;
+
+    fn compute(&self, view: &View<'_>) -> Option<Pool> {
+        let mut pool = Pool::default();
+        for dataplane in view.read(&Bucket::Egresses(self.0.clone())).values().filter_map(Typed::<Dataplane>::new) {
+            // Without an identity it has no listener.
+            let Some(Ok(id)) = Identified::of(view, &dataplane).map(|identified| identified.id) else { continue };
+            let networking = &dataplane.networking;
+            let ready = networking
+                .listeners
+                .iter()
+                .filter(|each| each.r#type == ListenerType::ZoneEgress && each.state == ListenerState::Ready);
+            pool.gates.extend(resolve(
+                view,
+                ready
+                    .map(|each| (if each.address.is_empty() { &networking.address } else { &each.address }, each.port)),
+            ));
+            pool.identities.insert(id);
+        }
+        (!pool.identities.is_empty()).then_some(pool)
     }
 }
 

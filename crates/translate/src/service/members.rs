@@ -12,7 +12,7 @@ use ursa_model::{
 
 use super::{
     Service, Target,
-    gates::{Egresses, Gates, Ingresses, resolve},
+    gates::{Egresses, Gates, Ingresses, MeshEgresses, resolve},
     tags_match,
 };
 use crate::{
@@ -56,7 +56,10 @@ impl Query for Members {
             let tags = &service.resource.labels;
             let locality = Locality { zone: tags.value(label::ZONE), ..Locality::default() };
             let template = Endpoint { tags: tags.clone(), weight: 1, locality, ..Endpoint::default() };
-            return at_each(&view.get(&Egresses), &template).collect();
+            return match &*view.get(&MeshEgresses(self.mesh.name.clone())) {
+                Some(own) => at_each(&own.gates, &template).collect(),
+                None => at_each(&view.get(&Egresses), &template).collect(),
+            };
         }
         let multi_zone = service.kind == TargetKind::MeshMultiZoneService;
         service.parts(view).iter().flat_map(|part| self.of_mesh_service(view, part, port.number, multi_zone)).collect()

@@ -37,7 +37,7 @@ pub(super) fn add(cx: &Local<'_>, subject: &Subject, plan: &mut ProxyPlan) {
 
 fn listener(cx: &Local<'_>, inbound: &dataplane::Inbound, protocol: Protocol, intercepted: bool) -> ListenerPlan {
     let address = if inbound.address.is_empty() { cx.ip } else { &inbound.address };
-    let unified = format!("self_inbound_dp_{}", section_name(Some(&inbound.name), inbound.port));
+    let unified = unified_name(inbound);
     let name = cx.scope.name(&unified, format_args!("inbound:{address}:{}", inbound.port));
     let mut plan =
         ListenerPlan::inbound(&name, Origin::Inbound, address, inbound.port, cx.node.has(feature::REUSE_PORT));
@@ -49,7 +49,7 @@ fn listener(cx: &Local<'_>, inbound: &dataplane::Inbound, protocol: Protocol, in
         inbound.tags.clone()
     });
 
-    let cluster = cx.scope.name(&unified, format_args!("localhost:{}", inbound.workload_port()));
+    let cluster = cluster_name(cx, inbound);
     let application = if inbound.service_address.is_empty() { address } else { &inbound.service_address };
     plan.clusters.push(application_cluster(
         &cluster,
@@ -84,8 +84,16 @@ fn listener(cx: &Local<'_>, inbound: &dataplane::Inbound, protocol: Protocol, in
     }
     chain.tls = cx.scope.mtls.as_ref().map(|mtls| mtls.server());
     plan.chains.push(chain);
-    plan.set_permissive(cx.scope.mesh.permissive);
+    plan.set_permissive(cx.scope.permissive());
     plan
+}
+
+fn unified_name(inbound: &dataplane::Inbound) -> String {
+    format!("self_inbound_dp_{}", section_name(Some(&inbound.name), inbound.port))
+}
+
+pub(super) fn cluster_name(cx: &Local<'_>, inbound: &dataplane::Inbound) -> String {
+    cx.scope.name(unified_name(inbound), format_args!("localhost:{}", inbound.workload_port()))
 }
 
 fn application_cluster(name: &str, endpoint: Endpoint, protocol: Protocol, intercepted: bool) -> ClusterPlan {

@@ -2,9 +2,11 @@
 
 mod inbound;
 mod outbound;
+mod probes;
 mod reach;
 mod subject;
 mod transparent;
+mod zone_listeners;
 
 use subject::Describe;
 use ursa_engine::{Query, View};
@@ -31,6 +33,13 @@ pub(crate) fn translate(view: &View<'_>, proxy: &Proxy) -> Option<Translation> {
     own.add_to(config, faults);
     shared.layers.add_to(config, faults);
     config.endpoints.push(view.get(&Assignments { clusters: shared.clusters.clone(), caller: subject.place.clone() }));
+    if let Some(relays) = zone_listeners::relays(subject) {
+        view.get(&relays).add_to(view, &mut translation);
+    }
+    translation.faults.extend(subject.identified.as_ref().and_then(|identified| identified.fault(&proxy.key)));
+    if let Some(mtls) = &subject.scope.mtls {
+        mtls.add_trust(view, &mut translation);
+    }
     Some(translation)
 }
 
@@ -52,6 +61,9 @@ impl Query for Own {
         if let Some(redirect) = subject.redirect {
             transparent::add(&cx, redirect, &mut plan);
         }
+        zone_listeners::add(&cx, subject, &mut plan);
+        probes::add(&cx, subject.redirect.is_some(), &mut plan);
+        plan.clusters.extend(cx.scope.mtls.as_ref().and_then(|mtls| mtls.agent(node)));
         let networking = &dataplane.networking;
         let admin =
             admin::add(view, node, &subject.ip, &[&networking.address, &networking.advertised_address], &mut plan);
@@ -59,8 +71,9 @@ impl Query for Own {
 
         let mut resources = Resources::default();
         resources.add_plan(Some(&cx), plan, inline_routes);
+        let id = subject.identified.as_ref().and_then(|identified| identified.id.as_ref().ok());
         let workload =
-            cx.scope.mtls.as_ref().and_then(|mtls| mtls.request(view, dataplane.tag_sets().cloned().collect()));
+            cx.scope.mtls.as_ref().and_then(|mtls| mtls.request(view, dataplane.tag_sets().cloned().collect(), id));
         Some((resources.into_layers(), workload.into_iter().chain(admin).collect()))
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     output::{Layers, Resources},
     plan::{ChainPlan, ClusterPlan, ListenerPlan, Origin, Terminal},
     policy::{Outbound, Routing, Upstream},
-    service::{self, Target, Via, client_tls},
+    service::{self, Target, Via, secure},
 };
 
 /// What Kuma calls the route that takes all other requests: the hash of its match.
@@ -125,7 +125,7 @@ impl Query for OutboundCluster {
         // Proxies speak HTTP/2 to each other, whatever the applications speak.
         let protocol = if cx.destination.is_external() { cx.destination.protocol } else { Protocol::Http2 };
         let mut plan = ClusterPlan::discovered(&name, Origin::Outbound).speaking(protocol);
-        plan.tls = client_tls(&cx);
+        secure(&cx, &mut plan);
         cx.policies().for_each(|policy| (policy.outbound_cluster)(&cx, &mut plan));
 
         let mut resources = Resources::default();

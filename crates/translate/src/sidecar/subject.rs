@@ -12,7 +12,7 @@ use ursa_model::{Dataplane, Labels, Str, Typed, dataplane::IpFamilyMode, label, 
 use super::reach::Reach;
 use crate::{
     Hashed, MeshSettings, Proxy, Purpose, Redirect, Scope, feature,
-    mtls::Mtls,
+    mtls::{Identified, Mtls},
     policy::{Selector, matching_selectors},
     world::{addresses, index::Names, object},
 };
@@ -21,6 +21,7 @@ use crate::{
 pub(super) struct Subject {
     pub dataplane: Typed<Dataplane>,
     pub ip: Str,
+    pub identified: Option<Identified>,
     pub scope: Hashed<Scope>,
     pub inbound_selectors: Vec<Selector>,
     pub redirect: Option<Redirect>,
@@ -48,8 +49,12 @@ impl Query for Describe {
         });
         let binds_outbounds = node.has(feature::BIND_OUTBOUNDS);
         let unified_names = node.has(feature::UNIFIED_NAMES) && mesh.services == MeshServicesMode::Exclusive;
+        let identified = Identified::of(view, &dataplane);
         let scope = Scope {
-            mtls: Mtls::of(&mesh, unified_names),
+            mtls: match &identified {
+                Some(identified) => Some(Mtls::identified(view, identified)),
+                None => Mtls::of(view, &mesh, unified_names),
+            },
             selectors,
             unified_names,
             ipv6: node.ipv6,
@@ -67,6 +72,7 @@ impl Query for Describe {
             scope: Hashed::new(scope),
             dataplane,
             ip,
+            identified,
             inbound_selectors,
             redirect,
         })

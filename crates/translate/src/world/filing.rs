@@ -8,13 +8,19 @@ use std::{
 
 use foldhash::fast::FixedState;
 use ursa_engine::{Engine, Input};
-use ursa_model::{Dataplane, Key, Labels, Mesh, MeshZoneAddress, Resource, Str, ZoneEgress, ZoneIngress, label};
+use ursa_model::{
+    Dataplane, Key, Labels, Mesh, MeshZoneAddress, Resource, Str, Typed, ZoneEgress, ZoneIngress,
+    dataplane::ListenerType, label,
+};
 
 use super::{
     Installation, Lookup,
     index::{Bucket, Counted, Entries, Names, Offer, Offers, Selectors, Subsets, Wanted},
 };
-use crate::policy::{Entry, PolicyKind, Selector, Side};
+use crate::{
+    identity::{self, Material},
+    policy::{Entry, PolicyKind, Selector, Side},
+};
 
 /// Everything that one resource puts in the indexes.
 #[derive(Default)]
@@ -53,6 +59,12 @@ impl Filings {
             let provided = mesh.enabled_ca().and_then(|ca| ca.provided()).unwrap_or_default();
             let files = [provided.cert, provided.key].into_iter().filter_map(|source| source?.file);
             filings.lookups.extend(files.map(|path| (Wanted, Lookup::File(path))));
+        } else if let Some(identity) = Typed::new(resource) {
+            for material in identity::authority(&identity).into_iter().flatten() {
+                if let Material::Outside(lookup) = material {
+                    filings.lookups.push((Wanted, lookup));
+                }
+            }
         } else if let Some(policy) = installation.policy(*kind) {
             filings.policy(resource, policy);
         }
@@ -82,10 +94,17 @@ impl Filings {
         let (mesh, networking) = (&resource.key.mesh, &dataplane.networking);
         self.host(&networking.address);
         self.host(&networking.advertised_address);
-        for inbound in &networking.inbound {
-            for (key, value) in inbound.tags.iter() {
-                self.file(Bucket::Tagged(mesh.clone(), (key.clone(), value.clone())), resource);
+        for listener in &networking.listeners {
+            self.host(&listener.address);
+            if listener.r#type == ListenerType::ZoneEgress {
+                self.file(Bucket::Egresses(mesh.clone()), resource);
             }
+        }
+        for (key, value) in dataplane.tag_sets().flat_map(Labels::iter) {
+            self.file(Bucket::Tagged(mesh.clone(), (key.clone(), value.clone())), resource);
+        }
+        for inbound in &networking.inbound {
+            self.host(&inbound.address);
             let service = inbound.tags.get(label::SERVICE);
             self.names.extend(service.map(|service| (Names::LocalServices(mesh.clone()), service.clone())));
         }
@@ -120,7 +139,7 @@ impl Filings {
             }
         }
         self.names.push((Names::PolicyKinds(mesh.clone()), kind.kind.name.into()));
-        self.names.extend(policy.caller_keys.into_iter().map(|key| (Names::CallerKeys(mesh.clone()), key)));
+        self.names.extend(policy.source.caller_keys.iter().map(|key| (Names::CallerKeys(mesh.clone()), key.clone())));
         for tags in policy.subsets {
             self.subsets.push((Subsets { mesh: mesh.clone(), service: tags.value(label::SERVICE) }, tags));
         }

@@ -48,8 +48,10 @@ pub(crate) enum Bucket {
     One(Key),
     All(Kind, Str),
     Labelled(Kind, Str, (Str, Str)),
-    /// Dataplanes with an inbound that has the tag.
+    /// Dataplanes with an inbound or a gateway that has the tag.
     Tagged(Str, (Str, Str)),
+    /// Dataplanes with a zone egress listener.
+    Egresses(Str),
 }
 
 impl Input for Bucket {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub use index::{all, labelled, object};
 use ipnet::IpNet;
-pub use outside::{Answer, Lookup, Lookups, addresses, read_source};
+pub use outside::{Answer, Lookup, Lookups, addresses, content, read_source};
 use ursa_engine::{Engine, Input, View};
 use ursa_model::{Kind, Resource, Str};
 

@@ -12,6 +12,8 @@ pub enum Lookup {
     /// EDS carries only IP addresses, so the control plane resolves names.
     Host(Str),
     File(Str),
+    /// A variable in the control plane's environment.
+    Variable(Str),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,10 +60,14 @@ pub fn read_source(view: &View<'_>, mesh: &str, source: &DataSource) -> Option<B
         return object::<Secret>(view, mesh, name).map(|secret| secret.data.clone());
     }
     if let Some(path) = &source.file {
-        return match &*view.read(&Lookup::File(path.clone())) {
-            Some(Answer::Content(content)) => Some(content.clone()),
-            _ => None,
-        };
+        return content(view, &Lookup::File(path.clone()));
     }
     source.inline_bytes().map(Blob::new)
+}
+
+pub fn content(view: &View<'_>, lookup: &Lookup) -> Option<Blob> {
+    match &*view.read(lookup) {
+        Some(Answer::Content(content)) => Some(content.clone()),
+        _ => None,
+    }
 }

@@ -55,7 +55,7 @@ pub(super) fn add(
             listener.clusters.append(&mut one.clusters);
         }
         if listener.chains.len() > before {
-            certificates.extend(mtls.request(view, vec![Labels::from([(label::SERVICE, EGRESS_SERVICE)])]));
+            certificates.extend(mtls.request(view, vec![Labels::from([(label::SERVICE, EGRESS_SERVICE)])], None));
         }
     }
     certificates

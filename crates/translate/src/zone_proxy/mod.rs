@@ -4,29 +4,31 @@ mod external;
 mod relay;
 
 use ursa_engine::{Query, View};
-use ursa_model::{Labels, Str, ZoneEgress, ZoneIngress};
+use ursa_model::{Str, ZoneEgress, ZoneIngress};
 
-use self::relay::{Audience, Relays};
+use self::relay::Audience;
+pub(crate) use self::{
+    external::passage,
+    relay::{Relays, refusal},
+};
 use crate::{
     Proxy, Translation, admin, feature,
     mtls::CertificateRequest,
     output::{Layers, Resources},
     plan::{ListenerPlan, Origin},
     policy::ProxyPlan,
-    service::{Assignments, Via},
+    service::Via,
     world::{addresses, object},
 };
 
 pub(crate) fn translate(view: &View<'_>, proxy: &Proxy, via: Via) -> Option<Translation> {
     let site = view.get(&Locate(proxy.key.clone())).as_ref().clone()?;
     let own = view.get(&Own { proxy: proxy.clone(), site, via });
-    let relays = view.get(&Relays(Audience::of(proxy, via)));
+    let relays = view.get(&Relays::Zone(Audience::of(proxy, via)));
 
     let mut translation = Translation { certificates: own.1.clone(), ..Translation::default() };
-    let Translation { config, faults, .. } = &mut translation;
-    own.0.add_to(config, faults);
-    relays.layers.add_to(config, faults);
-    config.endpoints.push(view.get(&Assignments { clusters: relays.clusters.clone(), caller: Labels::default() }));
+    own.0.add_to(&mut translation.config, &mut translation.faults);
+    relays.add_to(view, &mut translation);
     Some(translation)
 }
 
@@ -75,13 +77,13 @@ impl Query for Own {
         let mut listener = ListenerPlan::inbound(&name, origin, ip, *port, node.has(feature::REUSE_PORT));
         listener.listener.stat_prefix = if audience.unified_names { unified } else { String::new() };
         listener.inspect_tls();
-        listener.chains = view.get(&Relays(audience.clone())).chains();
+        listener.chains = view.get(&Relays::Zone(audience.clone())).chains();
 
         let mut certificates = Vec::new();
         if self.via == Via::Egress {
             certificates = external::add(view, &audience, node, &mut listener);
         }
-        listener.chains.extend(listener.chains.is_empty().then(relay::refusal));
+        listener.chains.extend(listener.chains.is_empty().then(refusal));
 
         let mut plan = ProxyPlan { listeners: vec![listener], ..ProxyPlan::default() };
         certificates.extend(admin::add(view, node, ip, &[host], &mut plan));

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use ursa_engine::{Query, View};
-use ursa_model::{Mesh, Str, TargetKind, mesh::MeshServicesMode};
+use ursa_model::{Labels, Mesh, Str, TargetKind, mesh::MeshServicesMode};
 
 use crate::{
-    Hashed, MeshSettings, Proxy, Scope,
+    Hashed, MeshSettings, Proxy, Scope, Translation,
     envoy::extensions::filters::network::direct_response,
     feature,
     mtls::Mtls,
     output::{Layers, Resources},
     plan::{ChainPlan, ClusterPlan, Origin, Terminal, network_filter},
-    policy::{Outbound, selectors_for_any_proxy},
-    service::{self, Destination, Service, Target, Via, subset_name, tag_sni},
+    policy::{Context, Outbound, selectors_for_any_proxy},
+    service::{self, Assignments, Destination, Service, Target, Via, subset_name, tag_sni},
     world::{
         all,
         index::{Names, Subsets},
@@ -22,7 +22,7 @@ use crate::{
 
 /// Zone proxies that agree on this share their clusters and endpoints.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Audience {
+pub(crate) struct Audience {
     via: Via,
     pub unified_names: bool,
     pub inline_routes: bool,
@@ -43,7 +43,8 @@ impl Audience {
                 self.unified_names && (self.via == Via::Ingress || mesh.services == MeshServicesMode::Exclusive);
             Hashed::new(Scope {
                 selectors: if self.via == Via::Egress { selectors_for_any_proxy(view, &mesh.name) } else { Vec::new() },
-                mtls: Mtls::of(&mesh, unified_names),
+                // The trust bundle has one name in every mesh, so a proxy of all meshes cannot have it.
+                mtls: Mtls::closed(&mesh, unified_names),
                 unified_names,
                 ipv6: self.ipv6,
                 transparent: false,
@@ -56,17 +57,27 @@ impl Audience {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Relays(pub Audience);
+pub(crate) enum Relays {
+    /// Of a ZoneIngress or ZoneEgress.
+    Zone(Audience),
+    /// Of a Dataplane's zone ingress listeners.
+    Mesh(Hashed<Scope>),
+}
 
 #[derive(PartialEq)]
-pub(super) struct Relayed {
+pub(crate) struct Relayed {
     /// The cluster for each server name.
     by_sni: BTreeMap<String, Str>,
-    pub layers: Layers,
-    pub clusters: Hashed<Vec<service::Cluster>>,
+    layers: Layers,
+    clusters: Hashed<Vec<service::Cluster>>,
 }
 
 impl Relayed {
+    pub fn add_to(&self, view: &View<'_>, Translation { config, faults, .. }: &mut Translation) {
+        self.layers.add_to(config, faults);
+        config.endpoints.push(view.get(&Assignments { clusters: self.clusters.clone(), caller: Labels::default() }));
+    }
+
     pub fn chains(&self) -> Vec<ChainPlan> {
         let chain = |(sni, cluster): (&String, &Str)| {
             ChainPlan::new(Terminal::tcp(cluster, &[(cluster, 1)])).for_server_name(sni)
@@ -79,12 +90,17 @@ impl Query for Relays {
     type Output = Relayed;
 
     fn compute(&self, view: &View<'_>) -> Relayed {
-        let (via, mut resources) = (self.0.via, Resources::default());
-        let (mut by_sni, mut clusters) = (BTreeMap::new(), Vec::new());
-        for scope in self.0.scopes(view) {
+        let (scopes, via, mesh_scoped) = match self {
+            Self::Zone(audience) => (audience.scopes(view), audience.via, false),
+            Self::Mesh(scope) => (vec![scope.clone()], Via::Ingress, true),
+        };
+        let (mut by_sni, mut clusters, mut resources) = (BTreeMap::new(), Vec::new(), Resources::default());
+        for scope in scopes {
             for target in targets(view, &scope.mesh, via) {
-                if let Some((sni, encoded, cluster)) = &*view.get(&Relay { scope: scope.clone(), target, via }) {
-                    by_sni.insert(sni.clone(), cluster.name.clone());
+                if let Some((names, encoded, cluster)) =
+                    &*view.get(&Relay { scope: scope.clone(), target, via, mesh_scoped })
+                {
+                    by_sni.extend(names.iter().map(|sni| (sni.clone(), cluster.name.clone())));
                     resources.extend(encoded);
                     clusters.push(cluster.clone());
                 }
@@ -132,20 +148,21 @@ impl Query for LocalPorts {
     }
 }
 
-/// One server name and its cluster. Each subset of a service has a cluster of its own, so that a new one is an
+/// One cluster and its server names. Each subset of a service has a cluster of its own, so that a new one is an
 /// addition, and never changes what is in use.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Relay {
     scope: Hashed<Scope>,
     target: Target,
     via: Via,
+    mesh_scoped: bool,
 }
 
 impl Query for Relay {
-    type Output = Option<(String, Resources, service::Cluster)>;
+    type Output = Option<(Vec<String>, Resources, service::Cluster)>;
 
     fn compute(&self, view: &View<'_>) -> Self::Output {
-        let Self { scope, target, via } = self.clone();
+        let Self { scope, target, via, mesh_scoped } = self.clone();
         let mesh = &scope.mesh.name;
         let (sni, name) = match &target {
             Target::Tags(tags) => (tag_sni(mesh, tags), format!("{mesh}:{}", subset_name(tags)).into()),
@@ -160,13 +177,20 @@ impl Query for Relay {
             cx.policies().for_each(|policy| (policy.relay_cluster)(&cx, &mut plan));
         }
         let mut resources = Resources::default();
-        resources.add_cluster(None, plan);
-        Some((sni, resources, service::Cluster { scope: scope.clone(), name, target, via }))
+        resources.add_cluster(mesh_scoped.then(|| Context::new(view, &scope)).as_ref(), plan);
+        let names = match &target {
+            // Kuma's callers use the older name unless they have a MeshIdentity.
+            Target::Port(kri) if mesh_scoped => {
+                [Some(kri.sni()), scope.mesh.ca.is_some().then_some(sni)].into_iter().flatten().collect()
+            }
+            _ => vec![sni],
+        };
+        Some((names, resources, service::Cluster { scope: scope.clone(), name, target, via }))
     }
 }
 
 /// Closes every connection. With it, a zone proxy that has nothing to pass on still listens, as its probes expect.
-pub(super) fn refusal() -> ChainPlan {
+pub(crate) fn refusal() -> ChainPlan {
     let close = direct_response::v3::Config::default();
     ChainPlan::new(Terminal::Other(Box::new(network_filter("envoy.filters.network.direct_response", &close))))
 }
