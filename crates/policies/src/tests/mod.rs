@@ -1,0 +1,5 @@
+//! Tests of translation as a whole, which need real policies.
+
+mod identity;
+mod incremental;
+mod work;
