@@ -5,7 +5,9 @@ use prost::{Message, Name};
 use smol_str::SmolStr;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Caller, encode, holes::Template};
+use crate::{
+    Caller, ResourceType, encode, holes::Template, pb::envoy::config::core::v3::config_source::ConfigSourceSpecifier,
+};
 
 /// An xDS resource, encoded once for every proxy that gets it.
 pub struct Encoded {
@@ -64,6 +66,13 @@ impl Encoded {
     /// Identifies what [`Self::render`] gives, the same in every process.
     pub fn version(&self, caller: &Caller) -> u64 {
         self.template.as_ref().map_or(self.hash, |template| template.version(self.hash, caller))
+    }
+
+    /// One caller's copy, under the same version, that takes from `source` what the original takes from ADS.
+    pub fn redirected(&self, of: ResourceType, caller: &Caller, source: &ConfigSourceSpecifier) -> Self {
+        let bytes = crate::redirect(of, &self.render(caller), |_, _| source.clone()).into();
+        let (name, clusters) = (self.name.clone(), self.clusters.clone());
+        Self { name, bytes, hash: self.version(caller), template: None, clusters }
     }
 
     pub fn decode<M: Message + Default>(&self, caller: &Caller) -> Result<M, prost::DecodeError> {

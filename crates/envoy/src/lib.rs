@@ -7,6 +7,7 @@ mod encoded;
 mod holes;
 pub mod json;
 mod layer;
+mod references;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ pub use encoded::Encoded;
 pub use envoy_types::pb;
 pub use holes::{Caller, Hole, stamped};
 pub use layer::{Layer, ResourceSet};
+pub use references::redirect;
 
 /// The `FileDescriptorSet` of everything in [`pb`].
 const DESCRIPTORS: &[u8] = include_bytes!("../descriptors/envoy.binpb");

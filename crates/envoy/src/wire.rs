@@ -42,7 +42,7 @@ pub(crate) fn fields(mut rest: &[u8]) -> impl Iterator<Item = Field<'_>> {
 }
 
 /// The payload of the first field with this number, or nothing.
-pub(crate) fn payload(message: &[u8], number: u32) -> &[u8] {
+pub fn payload(message: &[u8], number: u32) -> &[u8] {
     fields(message).find(|field| field.number == number).map_or(&[], |field| field.payload)
 }
 
