@@ -14,6 +14,7 @@ mod output;
 pub mod plan;
 pub mod policy;
 mod proxy;
+mod proxyless;
 mod scope;
 pub mod service;
 mod sidecar;

@@ -43,6 +43,8 @@ pub struct Redirect {
 pub mod feature {
     pub const BIND_OUTBOUNDS: &str = "feature-bind-outbounds";
     pub const EMBEDDED_DNS: &str = "feature-embedded-dns";
+    /// The proxy is a gRPC client, not an Envoy.
+    pub const PROXYLESS: &str = "feature-proxyless-grpc";
     pub const READINESS_SOCKET: &str = "feature-readiness-unix-socket";
     pub const REUSE_PORT: &str = "feature-reuse-port";
     pub const SPIRE: &str = "feature-spire";

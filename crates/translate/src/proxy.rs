@@ -2,7 +2,7 @@ use ursa_engine::{Query, View};
 use ursa_envoy::ProxyConfig;
 use ursa_model::{Dataplane, Key, ZoneEgress, ZoneIngress};
 
-use crate::{Fault, Hashed, Node, mtls::CertificateRequest, service::Via, sidecar, zone_proxy};
+use crate::{Fault, Hashed, Node, feature, mtls::CertificateRequest, proxyless, service::Via, sidecar, zone_proxy};
 
 /// The query for one proxy's configuration.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +42,7 @@ impl Query for Proxy {
 
     fn compute(&self, view: &View<'_>) -> Self::Output {
         match self.key.kind {
+            kind if kind.is::<Dataplane>() && self.node.has(feature::PROXYLESS) => proxyless::translate(view, self),
             kind if kind.is::<Dataplane>() => sidecar::translate(view, self),
             kind if kind.is::<ZoneIngress>() => zone_proxy::translate(view, self, Via::Ingress),
             kind if kind.is::<ZoneEgress>() => zone_proxy::translate(view, self, Via::Egress),

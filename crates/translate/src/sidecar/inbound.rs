@@ -83,6 +83,10 @@ fn listener(cx: &Local<'_>, inbound: &dataplane::Inbound, protocol: Protocol, in
         tcp.idle_timeout = build::seconds(IDLE_SECONDS);
     }
     chain.tls = cx.scope.mtls.as_ref().map(|mtls| mtls.server());
+    if let Some(tls) = chain.tls.as_mut().filter(|_| matches!(protocol, Protocol::Grpc | Protocol::Http2)) {
+        // A gRPC client that is its own proxy hangs up on a server that does not agree to this.
+        tls.common_tls_context.get_or_insert_default().alpn_protocols = vec!["h2".into()];
+    }
     plan.chains.push(chain);
     plan.set_permissive(cx.scope.permissive());
     plan

@@ -8,7 +8,9 @@ mod subject;
 mod transparent;
 mod zone_listeners;
 
-use subject::Describe;
+pub(crate) use outbound::Outbounds;
+pub(crate) use reach::Port;
+pub(crate) use subject::Describe;
 use ursa_engine::{Query, View};
 
 use crate::{
@@ -25,7 +27,7 @@ pub(crate) fn translate(view: &View<'_>, proxy: &Proxy) -> Option<Translation> {
     let own = view.get(&Own(proxy.clone()));
     let (own, certificates) = own.as_ref().as_ref()?;
     let ports = view.get(&subject.reach);
-    let shared = view.get(&outbound::Outbounds { scope: subject.scope.clone(), ports: (*ports).clone() });
+    let shared = view.get(&Outbounds { scope: subject.scope.clone(), ports: (*ports).clone() });
 
     let mut translation = Translation { certificates: certificates.clone(), ..Translation::default() };
     let Translation { config, faults, .. } = &mut translation;

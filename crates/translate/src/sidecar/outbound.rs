@@ -19,13 +19,13 @@ use crate::{
 const CATCH_ALL: &str = "9Zuf5Tg79OuZcQITwBbQykxAk2u4fRKrwYn3//AL4Yo=";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Outbounds {
+pub(crate) struct Outbounds {
     pub scope: Hashed<Scope>,
     pub ports: Hashed<Vec<Port>>,
 }
 
 #[derive(PartialEq)]
-pub(super) struct Shared {
+pub(crate) struct Shared {
     pub layers: Layers,
     pub clusters: Hashed<Vec<service::Cluster>>,
 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Port {
+pub(crate) struct Port {
     pub address: Str,
     pub port: u32,
     pub target: Target,
@@ -25,7 +25,7 @@ pub(super) struct Port {
 
 /// Proxies that reach the same destinations share the list.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Reach {
+pub(crate) struct Reach {
     /// The mesh, zone and namespace in which names are looked up.
     home: Kri,
     extent: Extent,

@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(PartialEq)]
-pub(super) struct Subject {
+pub(crate) struct Subject {
     pub dataplane: Typed<Dataplane>,
     pub ip: Str,
     pub identified: Option<Identified>,
@@ -32,7 +32,7 @@ pub(super) struct Subject {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Describe(pub Proxy);
+pub(crate) struct Describe(pub Proxy);
 
 impl Query for Describe {
     type Output = Option<Subject>;
