@@ -129,11 +129,10 @@ fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 /// Replaces text rather than values, so that the dump keeps Envoy's order and layout.
 fn redact(dump: Vec<u8>) -> Result<Vec<u8>, Cause> {
     fn find_credentials(value: &Value, found: &mut Vec<String>) {
-        let headers = value["initial_metadata"].as_array().into_iter().flatten();
-        let credentials = headers.filter(|header| header["key"] == "authorization").map(|header| &header["value"]);
-        found.extend(
-            credentials.filter(|value| value.as_str().is_some_and(|text| !text.is_empty())).map(Value::to_string),
-        );
+        let credential = &value["value"];
+        if value["key"] == "authorization" && credential.as_str().is_some_and(|text| !text.is_empty()) {
+            found.push(credential.to_string());
+        }
         match value {
             Value::Object(fields) => fields.values().for_each(|field| find_credentials(field, found)),
             Value::Array(items) => items.iter().for_each(|item| find_credentials(item, found)),

@@ -1,9 +1,16 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::stream::BoxStream;
 use tokio::sync::watch;
 use tonic::Status;
-use ursa_envoy::{ProxyConfig, ResourceType, pb::envoy::config::core::v3::Node};
+use ursa_envoy::{
+    ProxyConfig, ResourceType,
+    pb::envoy::{
+        config::core::v3::Node,
+        service::health::v3::{EndpointHealthResponse, HealthCheckSpecifier},
+    },
+};
 
 /// Where configuration comes from.
 #[async_trait]
@@ -19,6 +26,11 @@ pub trait Session: Send + Sync {
     fn config(&self) -> watch::Receiver<Option<Arc<ProxyConfig>>>;
 
     fn record(&self, of: ResourceType, event: Event<'_>);
+
+    /// What the proxy is to check: now, and again whenever that changes.
+    fn health_checks(&self) -> BoxStream<'static, HealthCheckSpecifier>;
+
+    async fn report_health(&self, report: EndpointHealthResponse);
 
     /// Resolves when the proxy may no longer be served, with the reason to give it.
     async fn ended(&self) -> Status;

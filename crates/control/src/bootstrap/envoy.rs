@@ -10,6 +10,7 @@ use ursa_model::{Key, Object};
 use super::{Settings, request::Request};
 use crate::proxies::RESOURCE_FIELD;
 
+const HTTP_OPTIONS: &str = "extensions.upstreams.http.v3.HttpProtocolOptions";
 const VALIDATION_SECRET: &str = "cp_validation_ctx";
 /// The longest stem that, with `.sock`, fits a Unix socket address everywhere.
 const MAX_SOCKET_STEM: usize = 98;
@@ -24,6 +25,14 @@ const STATS_TAGS: [(&str, &str); 6] = [
     ("listener", r"((.+?)\.)rbac\."),
 ];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Transport {
+    Aggregated,
+    /// A stream for each subscription.
+    Separate,
+    Rest,
+}
+
 pub struct Plan<'a> {
     pub settings: &'a Settings,
     pub request: &'a Request,
@@ -32,14 +41,14 @@ pub struct Plan<'a> {
     pub host: &'a str,
     pub ca_pem: &'a str,
     pub admin_port: u32,
+    pub transport: Transport,
     pub delta: bool,
+    pub probes: bool,
     pub unified_names: bool,
 }
 
 impl Plan<'_> {
     pub fn bootstrap(&self) -> Value {
-        // No timeout: a proxy that started without its listeners would pass for ready.
-        let over_ads = json!({"ads": {}, "initialFetchTimeout": "0s", "resourceApiVersion": "V3"});
         let names = ["DNS", "IP_ADDRESS"].map(|kind| json!({"sanType": kind, "matcher": {"exact": self.host}}));
         let clusters = [Some(self.access_log_cluster()), (!self.reloads_token()).then(|| self.xds_cluster())];
         let mut bootstrap = json!({
@@ -48,16 +57,7 @@ impl Plan<'_> {
                 "cluster": self.service,
                 "metadata": self.metadata(),
             },
-            "dynamicResources": {
-                "adsConfig": {
-                    "apiType": if self.delta { "DELTA_GRPC" } else { "GRPC" },
-                    "transportApiVersion": "V3",
-                    "setNodeOnFirstMessageOnly": true,
-                    "grpcServices": [self.xds_service()],
-                },
-                "cdsConfig": over_ads,
-                "ldsConfig": over_ads,
-            },
+            "dynamicResources": self.dynamic_resources(),
             "staticResources": {
                 "clusters": clusters.into_iter().flatten().collect::<Vec<_>>(),
                 "secrets": [{
@@ -78,7 +78,41 @@ impl Plan<'_> {
         if self.admin_port != 0 {
             bootstrap["admin"] = self.admin();
         }
+        if self.probes {
+            bootstrap["hdsConfig"] = self.grpc_source("GRPC");
+        }
         bootstrap
+    }
+
+    fn dynamic_resources(&self) -> Value {
+        // No timeout: a proxy that started without its listeners would pass for ready.
+        let source = |how: &str, config| json!({how: config, "initialFetchTimeout": "0s", "resourceApiVersion": "V3"});
+        let grpc = self.grpc_source(if self.delta { "DELTA_GRPC" } else { "GRPC" });
+        let api = match self.transport {
+            Transport::Aggregated => {
+                let ads = source("ads", json!({}));
+                return json!({"adsConfig": grpc, "cdsConfig": ads, "ldsConfig": ads});
+            }
+            Transport::Separate => grpc,
+            Transport::Rest => json!({
+                "apiType": "REST",
+                "transportApiVersion": "V3",
+                "clusterNames": [self.xds_cluster_name()],
+                "refreshDelay": "1s",
+                "requestTimeout": "15s",
+            }),
+        };
+        let own = source("apiConfigSource", api);
+        json!({"cdsConfig": own, "ldsConfig": own})
+    }
+
+    fn grpc_source(&self, api_type: &str) -> Value {
+        json!({
+            "apiType": api_type,
+            "transportApiVersion": "V3",
+            "setNodeOnFirstMessageOnly": true,
+            "grpcServices": [self.xds_service()],
+        })
     }
 
     fn metadata(&self) -> Object {
@@ -102,6 +136,7 @@ impl Plan<'_> {
             ("dataplane.dns.port", port(request.dns_port.into())),
             ("dataplane.readinessReporter.port", port(request.readiness_port.into())),
             ("dataplane.appProbeProxy.enabled", request.app_probe_proxy_enabled.then(|| "true".into())),
+            ("xds.cluster", (self.transport != Transport::Aggregated).then(|| self.xds_cluster_name().into())),
             ("dynamicMetadata", (!request.dynamic_metadata.is_empty()).then(|| json!(request.dynamic_metadata))),
             ("transparentProxy", request.transparent_proxy.clone().map(Value::Object)),
             ("otelEnvInventory", request.otel_env.clone().map(Value::Object)),
@@ -128,7 +163,9 @@ impl Plan<'_> {
     }
 
     fn reloads_token(&self) -> bool {
-        self.settings.reloadable_tokens && !self.request.dataplane_token_path.is_empty()
+        self.settings.reloadable_tokens
+            && !self.request.dataplane_token_path.is_empty()
+            && self.transport == Transport::Aggregated
     }
 
     /// Only Google's gRPC client can take its credentials from a file.
@@ -181,7 +218,29 @@ impl Plan<'_> {
             tls["sni"] = self.host.into();
         }
         cluster["transportSocket"] = json!({"name": "envoy.transport_sockets.tls", "typedConfig": tls});
+        if self.transport != Transport::Aggregated {
+            cluster["typedExtensionProtocolOptions"][format!("envoy.{HTTP_OPTIONS}")]["httpFilters"] =
+                self.token_filters();
+            // Each cluster, route and secret has a request of its own.
+            let limits = json!({"maxRequests": u32::MAX, "maxPendingRequests": u32::MAX});
+            cluster["circuitBreakers"] = json!({"thresholds": [limits]});
+        }
         cluster
+    }
+
+    /// The cluster adds the token, since a poll has no place for one, and so that no resource need hold it.
+    fn token_filters(&self) -> Value {
+        let header = json!({"key": "authorization", "value": self.request.dataplane_token.replace('%', "%%")});
+        let add = json!({"append": {"header": header, "appendAction": "OVERWRITE_IF_EXISTS_OR_ADD"}});
+        json!([
+            {"name": "envoy.filters.http.header_mutation", "typedConfig": {
+                "@type": type_url("extensions.filters.http.header_mutation.v3.HeaderMutation"),
+                "mutations": {"requestMutations": [add]},
+            }},
+            {"name": "envoy.filters.http.upstream_codec", "typedConfig": {
+                "@type": type_url("extensions.filters.http.upstream_codec.v3.UpstreamCodec"),
+            }},
+        ])
     }
 
     fn access_log_cluster(&self) -> Value {
@@ -191,7 +250,6 @@ impl Plan<'_> {
     }
 
     fn grpc_cluster(&self, name: &str, address: &Value) -> Value {
-        const HTTP_OPTIONS: &str = "extensions.upstreams.http.v3.HttpProtocolOptions";
         json!({
             "name": name,
             "type": "STATIC",

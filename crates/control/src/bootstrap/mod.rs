@@ -15,7 +15,7 @@ use ursa_identity::San;
 use ursa_model::{Dataplane, Key, Mesh, Resource, Str, label, mesh::MeshServicesMode};
 use ursa_store::Store;
 
-use self::request::Request;
+use self::{envoy::Transport, request::Request};
 use crate::{
     envoy_admin::admin_port,
     proxies::{Authentication, own_resource},
@@ -24,11 +24,16 @@ use crate::{
 /// A proxy's own choice of xDS variant. With neither, [`Settings::delta_by_default`] decides.
 const DELTA_FEATURE: &str = "feature-delta-grpc";
 const SOTW_FEATURE: &str = "feature-sotw-grpc";
+/// A proxy's choice of a transport other than ADS.
+const SEPARATE_FEATURE: &str = "feature-xds-separate";
+const REST_FEATURE: &str = "feature-xds-rest";
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub authentication: Authentication,
     pub delta_by_default: bool,
+    /// Whether sidecars ask for service probes to run.
+    pub probes: bool,
     /// The certificate that the xDS port presents, followed by its chain.
     pub server_cert_pem: String,
     /// Where Envoy finds xDS. If empty, the host that the launcher asked for.
@@ -141,14 +146,22 @@ impl Bootstrap {
             named.map_or("unknown", Str::as_str)
         });
         let has = |feature: &str| request.features.contains(feature);
+        let transport = match (has(REST_FEATURE), has(SEPARATE_FEATURE)) {
+            (true, _) => Transport::Rest,
+            (_, true) => Transport::Separate,
+            _ => Transport::Aggregated,
+        };
+        let has_envoy = !has(ursa_translate::feature::PROXYLESS);
         let plan = envoy::Plan {
+            transport,
+            probes: settings.probes && dataplane.is_some(),
             settings,
             request: &request,
             key: &key,
             service: service.unwrap_or(request.proxy_type.as_str()),
             host,
             ca_pem,
-            admin_port: admin_port(&resource).unwrap_or(settings.admin_port),
+            admin_port: if has_envoy { admin_port(&resource).unwrap_or(settings.admin_port) } else { 0 },
             delta: has(DELTA_FEATURE) || (settings.delta_by_default && !has(SOTW_FEATURE)),
             unified_names: has(ursa_translate::feature::UNIFIED_NAMES)
                 && mesh.is_some_and(|mesh| mesh.mesh_services_mode() == MeshServicesMode::Exclusive),

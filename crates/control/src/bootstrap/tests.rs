@@ -12,6 +12,7 @@ async fn bootstrap(adjust: impl FnOnce(&mut Settings)) -> Bootstrap {
     let mut settings = Settings {
         authentication: Authentication { dataplanes: true, zone_proxies: true },
         delta_by_default: false,
+        probes: true,
         server_cert_pem: ursa_identity::self_signed_server(&["*.zone.test", "::1"], Timestamp::now()).unwrap().cert_pem,
         xds_host: String::new(),
         xds_port: 5678,

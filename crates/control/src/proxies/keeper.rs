@@ -11,7 +11,7 @@ use ursa_model::{
 };
 use ursa_store::{Commit, Expect, Snapshot};
 
-use super::{Error, Shared, insight, link::Link};
+use super::{Error, Shared, insight, link::Link, probes};
 
 /// Writes that are due this soon go in the same commit.
 const BATCH_WINDOW: Duration = Duration::from_millis(200);
@@ -126,7 +126,7 @@ impl Shared {
         }
     }
 
-    /// Ends streams that may not go on, and restores an insight that says that a connected proxy is not.
+    /// Ends streams that may not go on, updates probes, and restores an insight that says that a connected proxy is not.
     pub(super) fn review(&self, snapshot: &Snapshot, key: &Key) {
         let seats = self.state.lock().proxies.get(key).map(|presence| presence.seats.clone()).unwrap_or_default();
         let recorded = snapshot.get(&insight::key_of(key)).map_or(&[][..], |stored| insight::subscriptions(stored));
@@ -134,6 +134,8 @@ impl Shared {
             if let Err(reason) = seat.credential.still_holds(snapshot, key) {
                 seat.dismissal.send_replace(Some(reason));
             }
+            let wanted = probes::wanted(snapshot, key, &seat.link.introduction.node);
+            seat.link.probes.send_if_modified(|probes| std::mem::replace(probes, wanted) != *probes);
             let id = seat.link.record.lock().subscription.id.clone();
             if snapshot.contains(key) && !recorded.iter().any(|each| each.id == id && each.is_open()) {
                 self.schedule(key, Duration::ZERO);

@@ -11,7 +11,7 @@ use ursa_model::{
     insight::{MtlsInsight, ResponseStats, Subscription},
 };
 
-use super::{Error, Shared, credential::Credential, metadata::Introduction};
+use super::{Error, Shared, credential::Credential, metadata::Introduction, probes::Probes};
 
 /// Counts are first written this soon after connecting, and ever less often up to the configured interval.
 const FIRST_FLUSH: Duration = Duration::from_millis(250);
@@ -21,6 +21,7 @@ pub struct Link {
     pub introduction: Introduction,
     pub config: watch::Receiver<Option<Arc<ProxyConfig>>>,
     pub record: Mutex<Record>,
+    pub(super) probes: watch::Sender<Probes>,
     /// Cancelled when the last stream ends.
     pub closed: CancellationToken,
     opened: Instant,
@@ -46,7 +47,14 @@ impl Link {
             ..Subscription::default()
         };
         let record = Mutex::new(Record { subscription, certificate: None, scheduled: false, written: false });
-        Self { introduction, config, record, closed: CancellationToken::new(), opened: Instant::now() }
+        Self {
+            introduction,
+            config,
+            record,
+            probes: watch::Sender::default(),
+            closed: CancellationToken::new(),
+            opened: Instant::now(),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod insight;
 mod keeper;
 mod link;
 mod metadata;
+mod probes;
 mod role;
 #[cfg(test)]
 mod tests;
@@ -30,7 +31,7 @@ use self::{
     link::{Link, Seat},
     metadata::Introduction,
 };
-pub use self::{link::Connection, role::Role};
+pub use self::{link::Connection, probes::ProbeSettings, role::Role};
 pub(crate) use self::{metadata::RESOURCE_FIELD, role::own_resource};
 use crate::{
     admission::{self, Admission},
@@ -46,6 +47,7 @@ pub struct Settings {
     pub deregistration_delay: Duration,
     /// The longest that counts of responses wait to be written. Connecting and disconnecting are written at once.
     pub insight_flush_interval: Duration,
+    pub probes: ProbeSettings,
 }
 
 /// Which proxies must have a token.
@@ -252,6 +254,13 @@ impl Shared {
             link.record.lock().subscription.disconnect_time = Some(Timestamp::now());
             link.closed.cancel();
         }
+    }
+
+    /// Whether no later link of the same proxy is open.
+    fn is_newest(&self, link: &Arc<Link>) -> bool {
+        let state = self.state.lock();
+        let links = state.proxies.get(&link.introduction.key).into_iter().flat_map(|presence| &presence.links);
+        links.rev().find(|each| !each.closed.is_cancelled()).is_some_and(|newest| Arc::ptr_eq(newest, link))
     }
 
     fn schedule(&self, key: &Key, delay: Duration) {

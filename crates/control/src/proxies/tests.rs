@@ -1,3 +1,4 @@
+use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio_util::sync::DropGuard;
 use ursa_model::{Dataplane, DataplaneInsight, Mesh, Registry, Secret, core_kinds, insight::is_online};
@@ -25,6 +26,7 @@ impl Zone {
             authentication: Authentication { dataplanes: true, zone_proxies: true },
             deregistration_delay: Duration::ZERO,
             insight_flush_interval: Duration::ZERO,
+            probes: ProbeSettings::default(),
         };
         let (proxies, stop) =
             (Proxies::new(store.clone(), admission.clone(), driver, settings), CancellationToken::new());
@@ -136,4 +138,38 @@ async fn a_stream_ends_when_its_token_is_revoked_or_no_longer_covers_it() {
     assert!(matches!(revoked.dismissed().await, Error::Unauthenticated(_)));
     zone.create("db").await;
     assert!(matches!(outgrown.dismissed().await, Error::Forbidden(_)));
+}
+
+#[tokio::test]
+async fn only_probed_inbounds_follow_the_reports_of_the_newest_envoy() {
+    let zone = Zone::start().await;
+    zone.create("web").await;
+    let token = zone.token("web");
+    let older = zone.proxies.connect(&token, node(json!({}))).await.unwrap();
+    let newer = zone.proxies.connect(&token, node(json!({"dataplane.admin.port": 9901}))).await.unwrap();
+    let mut checks = newer.health_checks();
+    assert_eq!(checks.next().await.unwrap().cluster_health_checks, []);
+
+    let mut probed: Value = serde_json::from_str(&resource("web")).unwrap();
+    let second = json!({"port": 81, "tags": {"kuma.io/service": "web"}, "serviceProbe": {"tcp": {}}});
+    probed["networking"]["inbound"].as_array_mut().unwrap().push(second);
+    zone.admission.put(own_resource(zone.store.registry(), &key(), &probed.to_string()).unwrap()).await.unwrap();
+    let checks = checks.next().await.unwrap().cluster_health_checks;
+    let [workload, envoy] = checks.as_slice() else { panic!("{checks:?}") };
+
+    for (connection, statuses, expected) in [
+        (&newer, ["TIMEOUT", "HEALTHY"], [true, false]),
+        (&newer, ["HEALTHY", "HEALTHY"], [true, true]),
+        (&older, ["UNHEALTHY", "UNHEALTHY"], [true, true]),
+        (&newer, ["HEALTHY", "UNHEALTHY"], [true, false]),
+    ] {
+        let clusters = [workload, envoy].into_iter().zip(statuses).map(|(check, status)| {
+            let localities = json!([{"endpointsHealth": [{"healthStatus": status}]}]);
+            json!({"clusterName": check.cluster_name, "localityEndpointsHealth": localities})
+        });
+        let report = json!({"clusterEndpointsHealth": clusters.collect::<Value>()});
+        connection.report_health(ursa_envoy::json::from_value(&report).unwrap()).await;
+        let stored = zone.store.snapshot().typed::<Dataplane>("demo", "one").unwrap();
+        assert_eq!(Vec::from_iter(stored.networking.inbound.iter().map(|inbound| inbound.is_ready())), expected);
+    }
 }

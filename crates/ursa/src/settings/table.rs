@@ -196,6 +196,18 @@ settings! {
     zone_proxy_auth: ZoneProxyAuth = "zoneToken", "dpServer.authn.zoneProxy.type";
     /// Make Envoy read its token's file on each connection, so that the token can be replaced while it runs.
     reloadable_tokens: bool = "false", "dpServer.authn.enableReloadableTokens";
+    /// Have sidecars run their inbounds' `serviceProbe`s. Without this, an inbound that has one is never ready.
+    hds_enabled: bool = "true", "dpServer.hds.enabled";
+    /// How often a sidecar reports what they found.
+    hds_interval: Duration = "5s", "dpServer.hds.interval";
+    /// The time between checks, where a probe gives none.
+    probe_interval: Duration = "1s", "dpServer.hds.checkDefaults.interval" as "DP_SERVER_HDS_CHECK_INTERVAL";
+    /// How long one check may take.
+    probe_timeout: Duration = "2s", "dpServer.hds.checkDefaults.timeout" as "DP_SERVER_HDS_CHECK_TIMEOUT";
+    /// Successes in a row that make an inbound ready.
+    probe_healthy_threshold: u16 = "1", "dpServer.hds.checkDefaults.healthyThreshold" as "DP_SERVER_HDS_CHECK_HEALTHY_THRESHOLD";
+    /// Failures in a row that make it not ready.
+    probe_unhealthy_threshold: u16 = "1", "dpServer.hds.checkDefaults.unhealthyThreshold" as "DP_SERVER_HDS_CHECK_UNHEALTHY_THRESHOLD";
     /// Give delta xDS to proxies that make no choice of their own.
     delta_xds: bool = "false", "experimental.deltaXds";
     /// The host at which Envoy dials xDS. If empty, the one at which the bootstrap was fetched.
@@ -229,6 +241,7 @@ settings! {
 
 /// Kuma's settings for polling, caching and reporting. Ursa does none of those, so it takes them without a word.
 pub(super) const NEEDLESS: &[&str] = &[
+    "dpServer.hds.refreshInterval",
     "metrics.mesh.fullResyncInterval",
     "multizone.global.kds.nackBackoff",
     "multizone.global.kds.refreshInterval",

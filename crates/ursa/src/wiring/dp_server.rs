@@ -12,6 +12,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
+use futures::stream::BoxStream;
 use tokio::sync::watch;
 use tonic::Status;
 use ursa_control::{
@@ -19,7 +20,13 @@ use ursa_control::{
     driver::Driver,
     proxies::{self, Authentication, Connection, Proxies},
 };
-use ursa_envoy::{ProxyConfig, ResourceType, pb::envoy::config::core::v3::Node};
+use ursa_envoy::{
+    ProxyConfig, ResourceType,
+    pb::envoy::{
+        config::core::v3::Node,
+        service::health::v3::{EndpointHealthResponse, HealthCheckSpecifier},
+    },
+};
 use ursa_xds::{Event, Session, Source};
 
 use super::{Core, certificate};
@@ -34,6 +41,7 @@ pub fn serve(Core { settings, store, admission, tasks, .. }: &Core, driver: Driv
     let bootstrap_settings = bootstrap::Settings {
         authentication,
         delta_by_default: settings.delta_xds,
+        probes: settings.hds_enabled,
         server_cert_pem: ursa_identity::certificates_pem(&identity.cert_pem)?,
         xds_host: settings.xds_host.clone(),
         xds_port: if settings.xds_port == 0 { settings.dp_server_port } else { settings.xds_port },
@@ -49,6 +57,13 @@ pub fn serve(Core { settings, store, admission, tasks, .. }: &Core, driver: Driv
         authentication,
         deregistration_delay: settings.deregistration_delay,
         insight_flush_interval: settings.status_flush_interval,
+        probes: proxies::ProbeSettings {
+            report_interval: settings.hds_interval,
+            interval: settings.probe_interval,
+            timeout: settings.probe_timeout,
+            healthy_threshold: settings.probe_healthy_threshold.into(),
+            unhealthy_threshold: settings.probe_unhealthy_threshold.into(),
+        },
     };
     let proxies = Proxies::new(store.clone(), admission.clone(), driver, proxy_settings);
     tasks.finish_on_stop(proxies.clone().run(tasks.stop.clone()));
@@ -111,6 +126,14 @@ impl Session for Admitted<Connection> {
             Event::Accepted => self.0.accepted(of),
             Event::Rejected(reason) => self.0.rejected(of, reason),
         }
+    }
+
+    fn health_checks(&self) -> BoxStream<'static, HealthCheckSpecifier> {
+        self.0.health_checks()
+    }
+
+    async fn report_health(&self, report: EndpointHealthResponse) {
+        self.0.report_health(report).await;
     }
 
     async fn ended(&self) -> Status {

@@ -42,6 +42,8 @@ impl Machine {
             SENDERS.iter().flat_map(|&of| self.of(of).outdated_destinations()).collect::<HashSet<_>>()
         });
         let outlives_removal = |name: &SmolStr| match of {
+            // gRPC names its clusters, uses one until its successor has endpoints, and then unsubscribes.
+            ResourceType::Cluster if !subscription.wildcard && self.of(ResourceType::Listener).started => true,
             ResourceType::Cluster => *senders_behind || in_use.contains(name),
             ResourceType::Endpoints => self.of(ResourceType::Cluster).is_in_transition(name),
             // The addition may be its replacement, on the same address.

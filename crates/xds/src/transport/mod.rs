@@ -3,9 +3,12 @@
 //! tonic's codec copies each message into a buffer per stream and keeps it grown, which costs as much memory per
 //! proxy as its configuration. So streams are framed here, over plain HTTP bodies.
 
+mod call;
 mod deframe;
 mod frames;
+mod health;
 mod poll;
+mod same_way;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -43,11 +46,12 @@ struct Server {
     source: Arc<dyn Source>,
     settings: Settings,
     stop: CancellationToken,
+    pollers: poll::Pollers,
 }
 
 /// Every xDS route. Streams end with `UNAVAILABLE` when `stop` is cancelled.
 pub fn router(source: Arc<dyn Source>, settings: Settings, stop: CancellationToken) -> Router {
-    let server = Arc::new(Server { source, settings, stop });
+    let server = Arc::new(Server { source, settings, stop, pollers: poll::Pollers::default() });
     let mut router = Router::new().without_v07_checks();
     let refuse_v2 = post(async || v2_refusal().into_http::<axum::body::Body>());
     for only in ResourceType::ALL.map(Some).into_iter().chain([None]) {
@@ -74,7 +78,10 @@ pub fn router(source: Arc<dyn Source>, settings: Settings, stop: CancellationTok
                 .route(&format!("/v2/discovery:{package}s"), post(async || poll::refusal(&v2_refusal())));
         }
     }
-    router
+    router.route("/envoy.service.discovery.v2.HealthDiscoveryService/StreamHealthCheck", refuse_v2).route(
+        "/envoy.service.health.v3.HealthDiscoveryService/StreamHealthCheck",
+        post(async move |request: Request| health::open(server, request)),
+    )
 }
 
 fn noun(of: ResourceType) -> &'static str {

@@ -1,6 +1,6 @@
 //! REST-JSON polling: each poll is a SotW stream of one request.
 
-use std::time::Instant;
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     Json,
@@ -8,22 +8,30 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use http::StatusCode;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
 use tonic::{Code, Status};
 use ursa_envoy::{
     ResourceType, json,
     pb::{
-        envoy::service::discovery::v3::{DiscoveryRequest, DiscoveryResponse},
+        envoy::{
+            config::core::v3::api_config_source::ApiType,
+            service::discovery::v3::{DiscoveryRequest, DiscoveryResponse},
+        },
         google::protobuf::Any,
     },
 };
 
 use super::{
-    Server, missing_node, requested_type,
-    stream::{first_config, stopping},
+    Server,
+    call::{malformed, stopping},
+    missing_node, requested_type,
+    same_way::SameWay,
+    stream::first_config,
     token,
 };
 use crate::{
-    Event,
+    Event, Session,
     machine::{Machine, Request, Variant, version_text},
 };
 
@@ -52,22 +60,24 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
     let body =
         body.map_err(|_| Status::resource_exhausted(format!("the request is over the limit of {limit} bytes")))?;
     let wire = serde_json::from_slice(&body).map_err(json::Error::from).and_then(|value| json::from_value(&value));
-    let wire: DiscoveryRequest =
-        wire.map_err(|error| Status::invalid_argument(format!("the request is malformed: {error}")))?;
+    let wire: DiscoveryRequest = wire.map_err(malformed)?;
     requested_type(&wire.type_url, Some(of))?;
 
-    let session = server.source.connect(token(&head.headers), wire.node.ok_or_else(missing_node)?).await?;
+    let node = wire.node.ok_or_else(missing_node)?;
+    let (id, same_way) = (node.id.clone(), SameWay::of(&node, ApiType::Rest));
+    let session = server.source.connect(token(&head.headers), node).await?;
     let config = first_config(&*session, &mut session.config()).await?;
     let withholding = config.withheld.iter().any(|(kind, _)| *kind == of);
     let mut machine = Machine::new(Variant::Sotw, 0, config);
     let request = Request { names: wire.resource_names, ..Request::default() };
     machine.handle(of, &request).map_err(|_| Status::resource_exhausted("the request has too many names"))?;
-    let response = machine.next_response(Instant::now());
+    let response = machine.next_response(Instant::now().into_std());
 
     let version = response.as_ref().map_or_else(|| version_text(0), |response| response.version());
     let reply = if version == wire.version_info || (response.is_none() && withholding) {
         StatusCode::NOT_MODIFIED.into_response()
     } else {
+        let response = response.map(|response| same_way.apply(response));
         let resources = response.iter().flat_map(|response| {
             let pack = |bytes: bytes::Bytes| Any { type_url: of.type_url().into(), value: bytes.into() };
             response.resources.iter().map(move |resource| pack(resource.render(&response.caller)))
@@ -81,11 +91,28 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
         session.record(of, Event::Sent);
         Json(json::to_value(&message).map_err(|error| Status::internal(error.to_string()))?).into_response()
     };
-    // Between polls the proxy stays online, and keeps its certificates.
-    let (presence, stop) = (server.settings.poll_presence, server.stop.clone());
-    tokio::spawn(async move {
-        stop.run_until_cancelled(tokio::time::sleep(presence)).await;
-        drop(session);
-    });
+    stay_present(server, id, session);
     Ok(reply)
+}
+
+/// The session of each node's latest poll, and when it lapses.
+pub(super) type Pollers = Arc<Mutex<HashMap<String, (Instant, Box<dyn Session>)>>>;
+
+/// Between polls the proxy stays online, and keeps its certificates.
+fn stay_present(server: &Server, id: String, session: Box<dyn Session>) {
+    let mut until = Instant::now() + server.settings.poll_presence;
+    if server.pollers.lock().insert(id.clone(), (until, session)).is_some() {
+        return;
+    }
+    let pollers = server.pollers.clone();
+    tokio::spawn(server.stop.clone().run_until_cancelled_owned(async move {
+        loop {
+            sleep_until(until).await;
+            let mut pollers = pollers.lock();
+            match pollers.get(&id) {
+                Some((later, _)) if *later > until => until = *later,
+                _ => return drop(pollers.remove(&id)),
+            }
+        }
+    }));
 }

@@ -1,36 +1,36 @@
-//! One gRPC stream. It runs inside its response body, so it does work only as fast as the client reads.
+//! One discovery stream.
 
 use std::{
-    convert::Infallible,
     hash::{BuildHasher, RandomState},
     sync::Arc,
 };
 
-use axum::{
-    body::Body,
-    response::{IntoResponse, Response},
-};
+use axum::response::Response;
 use bytes::Bytes;
 use futures::FutureExt;
-use http::{HeaderMap, header::CONTENT_TYPE};
-use http_body::Frame;
-use http_body_util::StreamBody;
 use prost::Message;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use ursa_envoy::{
     ProxyConfig, ResourceType,
     pb::envoy::{
-        config::core::v3::Node,
+        config::core::v3::{Node, api_config_source::ApiType},
         service::discovery::v3::{DeltaDiscoveryRequest, DiscoveryRequest},
     },
 };
 
-use super::{Server, deframe::Deframer, frames::Frames, missing_node, requested_type, token};
+use super::{
+    Server,
+    call::{self, Conversation, malformed, stopping},
+    deframe::Deframer,
+    frames::Frames,
+    missing_node, requested_type,
+    same_way::SameWay,
+};
 use crate::{
     Event, Session,
     machine::{MAX_NAMES, Machine, Request, Variant},
@@ -47,40 +47,25 @@ pub(super) fn open(
     only: Option<ResourceType>,
     request: axum::extract::Request,
 ) -> Response {
-    let token = token(request.headers()).to_owned();
-    let requests = Deframer::new(request.into_body(), server.settings.max_request_bytes);
-    let admission = async move {
-        let admitted = server.stop.run_until_cancelled(Stream::admit(&server, variant, only, &token, requests)).await;
-        admitted.unwrap_or_else(|| Err(stopping()))
-    };
-    let frames = futures::stream::unfold(Some(Phase::Admitting(admission.boxed())), async |phase| {
-        let (frame, next) = match phase?.step().await {
-            Ok((data, stream)) => (Frame::data(data), Some(Phase::Serving(stream))),
-            Err(status) => (Frame::trailers(trailers(&status)), None),
-        };
-        Some((Ok::<_, Infallible>(frame), next))
-    });
-    ([(CONTENT_TYPE, "application/grpc")], Body::new(StreamBody::new(frames))).into_response()
-}
-
-enum Phase {
-    Admitting(futures::future::BoxFuture<'static, Result<Box<Stream>, Status>>),
-    Serving(Box<Stream>),
-}
-
-impl Phase {
-    async fn step(self) -> Result<(Bytes, Box<Stream>), Status> {
-        let mut stream = match self {
-            Self::Admitting(admission) => admission.await?,
-            Self::Serving(stream) => stream,
-        };
-        Ok((stream.next_frame().await?, stream))
-    }
+    call::answer(server, request, move |server, token, first, requests| async move {
+        let (node, of, request) = decode(variant, only, Ok(Some(first)))?;
+        let node = node.ok_or_else(missing_node)?;
+        let same_way = SameWay::of(&node, if variant == Variant::Delta { ApiType::DeltaGrpc } else { ApiType::Grpc });
+        let session = server.source.connect(&token, node).await?;
+        let mut configs = session.config();
+        let config = first_config(&*session, &mut configs).await?;
+        let machine = Machine::new(variant, RandomState::new().hash_one(()) as u32, config);
+        let stop = server.stop.child_token();
+        let mut stream = Stream { variant, only, same_way, requests, outgoing: None, machine, configs, session, stop };
+        stream.handle(of, &request)?;
+        Ok(stream)
+    })
 }
 
 struct Stream {
     variant: Variant,
     only: Option<ResourceType>,
+    same_way: SameWay,
     requests: Deframer,
     outgoing: Option<Frames>,
     machine: Machine,
@@ -89,28 +74,7 @@ struct Stream {
     stop: CancellationToken,
 }
 
-impl Stream {
-    async fn admit(
-        server: &Server,
-        variant: Variant,
-        only: Option<ResourceType>,
-        token: &str,
-        mut requests: Deframer,
-    ) -> Result<Box<Self>, Status> {
-        let first = timeout(server.settings.first_request_timeout, requests.next()).await;
-        let first = first.map_err(|_| Status::deadline_exceeded("the stream was opened, but no request came"))?;
-        let (node, of, request) = decode(variant, only, first)?;
-        let session = server.source.connect(token, node.ok_or_else(missing_node)?).await?;
-        let mut configs = session.config();
-        let config = first_config(&*session, &mut configs).await?;
-        let machine = Machine::new(variant, RandomState::new().hash_one(()) as u32, config);
-        let stop = server.stop.child_token();
-        let mut stream = Box::new(Self { variant, only, requests, outgoing: None, machine, configs, session, stop });
-        stream.handle(of, &request)?;
-        Ok(stream)
-    }
-
-    /// An error ends the stream with that status, which is `OK` if the client finished.
+impl Conversation for Stream {
     async fn next_frame(&mut self) -> Result<Bytes, Status> {
         loop {
             if let Some(frame) = self.outgoing.as_mut().and_then(Iterator::next) {
@@ -121,7 +85,7 @@ impl Stream {
             let now = Instant::now();
             if let Some(response) = self.machine.next_response(now.into_std()) {
                 self.session.record(response.of, Event::Sent);
-                self.outgoing = Some(Frames::new(self.variant, response)?);
+                self.outgoing = Some(Frames::new(self.variant, self.same_way.apply(response))?);
                 continue;
             }
             let deadline = self.machine.deadline(now.into_std()).map(Instant::from_std);
@@ -137,7 +101,9 @@ impl Stream {
             }
         }
     }
+}
 
+impl Stream {
     /// Takes in what is already waiting, so that constant changes cannot starve requests, nor requests changes.
     fn catch_up(&mut self) -> Result<(), Status> {
         if let Some(status) = self.session.ended().now_or_never() {
@@ -188,8 +154,7 @@ fn decode(
     only: Option<ResourceType>,
     message: Result<Option<Bytes>, Status>,
 ) -> Result<(Option<Node>, Option<ResourceType>, Request), Status> {
-    let message = message?.ok_or_else(|| Status::ok(""))?;
-    let malformed = |error| Status::invalid_argument(format!("the request is malformed: {error}"));
+    let message = message?.ok_or_else(call::finished)?;
     let (node, type_url, request) = match variant {
         Variant::Sotw => {
             let wire = DiscoveryRequest::decode(message).map_err(malformed)?;
@@ -211,16 +176,4 @@ fn decode(
         }
     };
     Ok((node, requested_type(&type_url, only)?, request))
-}
-
-fn trailers(status: &Status) -> HeaderMap {
-    tracing::debug!(code = ?status.code(), reason = status.message(), "xDS stream ended");
-    let mut trailers = HeaderMap::new();
-    // The message is percent-encoded, so this cannot fail.
-    _ = status.add_header(&mut trailers);
-    trailers
-}
-
-pub fn stopping() -> Status {
-    Status::unavailable("the control plane is stopping")
 }

@@ -3,7 +3,11 @@ use std::{convert::Infallible, sync::Arc};
 use async_trait::async_trait;
 use axum::{Router, body::Body};
 use bytes::Bytes;
-use futures::channel::mpsc;
+use futures::{
+    StreamExt,
+    channel::mpsc,
+    stream::{self, BoxStream},
+};
 use http::StatusCode;
 use http_body_util::BodyExt;
 use prost::Message;
@@ -16,7 +20,10 @@ use ursa_envoy::{
     Caller, Encoded, Hole, Layer, ProxyConfig, ResourceType,
     pb::envoy::{
         config::{cluster::v3::Cluster, core::v3::Node},
-        service::discovery::v3::*,
+        service::{
+            discovery::v3::*,
+            health::v3::{health_check_request_or_endpoint_health_response::RequestType, *},
+        },
     },
     stamped, unpack,
 };
@@ -25,6 +32,7 @@ use super::{deframe::Deframer, stream::Configs};
 use crate::*;
 
 const ADS: &str = "/envoy.service.discovery.v3.AggregatedDiscoveryService/StreamAggregatedResources";
+const HDS: &str = "/envoy.service.health.v3.HealthDiscoveryService/StreamHealthCheck";
 
 #[derive(Clone)]
 struct Fixed(Configs);
@@ -43,6 +51,12 @@ impl Session for Fixed {
     }
 
     fn record(&self, _: ResourceType, _: Event<'_>) {}
+
+    fn health_checks(&self) -> BoxStream<'static, HealthCheckSpecifier> {
+        stream::pending().boxed()
+    }
+
+    async fn report_health(&self, _: EndpointHealthResponse) {}
 
     async fn ended(&self) -> Status {
         std::future::pending().await
@@ -124,6 +138,8 @@ async fn bad_input_ends_the_stream_with_the_reason() {
     let (router, _configs) = server();
     let good = first_request(ResourceType::Cluster.type_url());
     let nameless = DiscoveryRequest { type_url: "other".into(), ..Default::default() }.encode_to_vec();
+    let hello = RequestType::HealthCheckRequest(HealthCheckRequest { node: Some(Node::default()), capability: None });
+    let hello = framed(&HealthCheckRequestOrEndpointHealthResponse { request_type: Some(hello) }.encode_to_vec());
     let v2_path = ADS.replace("v3", "v2");
     for (path, token, body, code, reason) in [
         (ADS, "wrong", good.clone(), Code::Unauthenticated, "token"),
@@ -141,7 +157,12 @@ async fn bad_input_ends_the_stream_with_the_reason() {
             Code::InvalidArgument,
             "only",
         ),
+        (ADS, "right", [good.clone(), framed(&[0xff])].concat(), Code::InvalidArgument, "malformed"),
         (ADS, "right", good.clone(), Code::Ok, ""),
+        (HDS, "wrong", hello.clone(), Code::Unauthenticated, "token"),
+        (HDS, "right", framed(&[]), Code::InvalidArgument, "node"),
+        (HDS, "right", [hello.clone(), framed(&[0xff])].concat(), Code::InvalidArgument, "malformed"),
+        (HDS, "right", hello.clone(), Code::Ok, ""),
     ] {
         let (head, body) = post(&router, path, token, body.into()).await.into_parts();
         let body = body.collect().await.unwrap();
@@ -164,4 +185,42 @@ async fn a_poll_brings_json_and_then_nothing_until_a_change() {
     assert_eq!(poll("wrong", &first["versionInfo"]).await.status(), StatusCode::UNAUTHORIZED);
     configs.send(config(1)).unwrap();
     assert_eq!(poll("right", &first["versionInfo"]).await.status(), StatusCode::OK);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_poller_holds_one_session_until_it_has_been_quiet_for_a_while() {
+    let (router, configs) = server();
+    let (idle, presence) = (configs.receiver_count(), Settings::default().poll_presence);
+    for _ in 0..5 {
+        post(&router, "/v3/discovery:clusters", "right", r#"{"node": {"id": "demo.web"}}"#.into()).await;
+        tokio::time::sleep(presence / 3).await;
+        assert_eq!(configs.receiver_count(), idle + 1);
+    }
+    tokio::time::sleep(presence).await;
+    assert_eq!(configs.receiver_count(), idle);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_says_nothing_is_ended() {
+    let (router, _configs) = server();
+    let (_sender, body) = mpsc::unbounded::<Result<Bytes, Infallible>>();
+    let body = post(&router, ADS, "right", Body::from_stream(body)).await.into_body().collect().await.unwrap();
+    assert_eq!(Status::from_header_map(body.trailers().unwrap()).unwrap().code(), Code::DeadlineExceeded);
+}
+
+#[tokio::test]
+async fn a_bad_poll_is_refused_with_the_reason() {
+    let (router, _configs) = server();
+    for (version, body, code, reason) in [
+        ("v3", "{".to_owned(), StatusCode::BAD_REQUEST, "malformed"),
+        ("v3", r#"{"node": 7}"#.to_owned(), StatusCode::BAD_REQUEST, "malformed"),
+        ("v3", "[".repeat(100_000), StatusCode::BAD_REQUEST, "malformed"),
+        ("v3", "{}".to_owned(), StatusCode::BAD_REQUEST, "node"),
+        ("v3", " ".repeat(9 << 20), StatusCode::PAYLOAD_TOO_LARGE, "limit"),
+        ("v2", "{}".to_owned(), StatusCode::BAD_REQUEST, "v2"),
+    ] {
+        let reply = post(&router, &format!("/{version}/discovery:clusters"), "right", body.into()).await;
+        let (status, said) = (reply.status(), reply.into_body().collect().await.unwrap().to_bytes());
+        assert!(status == code && String::from_utf8_lossy(&said).contains(reason), "{status} {said:?} for {reason:?}");
+    }
 }
