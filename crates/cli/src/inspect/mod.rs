@@ -1,3 +1,4 @@
+mod skew;
 mod tables;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -103,11 +104,16 @@ fn all(session: &Session, options: &Options, kind: Kind) -> Result<()> {
     };
     options.output.print(&listing, || {
         let items: Vec<Item> = listing.parse()?;
+        let server =
+            || anyhow::Ok(session.client()?.json::<Value>(&[], &[])?["version"].as_str().unwrap_or("").to_owned());
         Ok(match kind {
-            _ if is_proxy(kind) => {
-                tables::proxies(kind, &items, &session.client()?.list(&["zones", "_overview"], &[])?.parse()?)
-            }
-            _ if kind.is::<Zone>() => tables::zones(&items),
+            _ if is_proxy(kind) => tables::proxies(
+                kind,
+                &items,
+                &session.client()?.list(&["zones", "_overview"], &[])?.parse()?,
+                &server()?,
+            ),
+            _ if kind.is::<Zone>() => tables::zones(&items, &server()?),
             _ if kind.is::<Mesh>() => tables::meshes(&items, &session.registry),
             _ => tables::services(&items),
         })

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use ursa_model::{
     Dataplane, DataplaneInsight, Kind, MeshInsight, Registry, Spec, Timestamp, Zone, ZoneInsight,
@@ -7,6 +9,7 @@ use ursa_model::{
     zone::KdsSubscription,
 };
 
+use super::skew;
 use crate::{
     get::{name_columns, tags},
     output::{Table, ago, span},
@@ -54,7 +57,8 @@ fn connection_columns<T>(
     table.column("ERRORS", rows, |row| sum(row, |stats| stats.responses_rejected.0));
 }
 
-pub fn proxies(kind: Kind, items: &[Item], zones: &[Item]) -> Table {
+/// `server` is the version of the control plane that was asked.
+pub fn proxies(kind: Kind, items: &[Item], zones: &[Item], server: &str) -> Table {
     let insight_field = format!(
         "{}{}Insight",
         kind.name.get(..1).unwrap_or_default().to_lowercase(),
@@ -98,15 +102,23 @@ pub fn proxies(kind: Kind, items: &[Item], zones: &[Item]) -> Table {
     }
     table.detail("DP VERSION", &rows, |row| or_dash(&row.latest.version.kuma_dp.version));
     table.optional("ENVOY", &rows, |row| or_dash(&row.latest.version.envoy.version));
+    let zones: BTreeMap<&str, _> =
+        zones.iter().map(|item| (item.name.as_str(), zone(item).2.version.kuma_cp.version)).collect();
+    let skew = |(item, row): (&Item, &Proxy)| match zones.get(item.zone().as_str()) {
+        Some(zone) => skew::of_proxy(&row.latest.version, zone, server),
+        None => skew::of_proxy(&row.latest.version, server, ""),
+    };
+    skew::add_column(&mut table, &Vec::from_iter(items.iter().zip(&rows).map(skew)));
     table
 }
 
-pub fn zones(items: &[Item]) -> Table {
-    let zone = |item: &Item| {
-        let insight: ZoneInsight = item.part(Some("zoneInsight"));
-        let latest = insight.subscriptions.iter().max_by_key(|each| (each.is_open(), each.connect_time)).cloned();
-        (item.part::<Zone>(Some("zone")), insight, latest.unwrap_or_default())
-    };
+fn zone(item: &Item) -> (Zone, ZoneInsight, KdsSubscription) {
+    let insight: ZoneInsight = item.part(Some("zoneInsight"));
+    let latest = insight.subscriptions.iter().max_by_key(|each| (each.is_open(), each.connect_time)).cloned();
+    (item.part(Some("zone")), insight, latest.unwrap_or_default())
+}
+
+pub fn zones(items: &[Item], server: &str) -> Table {
     let rows: Vec<(Zone, ZoneInsight, KdsSubscription)> = items.iter().map(zone).collect();
     let mut table = Table::default();
     name_columns(&mut table, Zone::kind(), items);
@@ -129,6 +141,8 @@ pub fn zones(items: &[Item]) -> Table {
                 .unwrap_or_default(),
         )
     });
+    let skews = rows.iter().map(|(.., latest)| skew::of_zone(&latest.version.kuma_cp.version, server));
+    skew::add_column(&mut table, &Vec::from_iter(skews));
     table
 }
 
