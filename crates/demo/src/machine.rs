@@ -23,6 +23,8 @@ const PORTS: Range<u16> = 20_000..32_000;
 /// Envoy's admin sockets lie under the directory, and a socket's path may have about 100 bytes.
 const LONGEST_TEMP_DIR: usize = 40;
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+/// How Ursa and Envoy mark a log line that may explain a failure.
+const COMPLAINTS: [&str; 6] = ["ERROR", "WARN", "Error: ", "[critical]", "[error]", "[warning][config]"];
 
 pub struct Machine {
     pub envoy: PathBuf,
@@ -99,8 +101,7 @@ impl Machine {
         let mut message = format!("{error:#}");
         for (name, _) in &self.processes {
             let log = fs::read_to_string(self.log(name)).unwrap_or_default();
-            let is_complaint =
-                |line: &&str| ["error", "warn", "critical"].iter().any(|word| line.to_lowercase().contains(word));
+            let is_complaint = |line: &&str| COMPLAINTS.iter().any(|mark| line.contains(mark));
             let complaints: Vec<_> = log.lines().filter(is_complaint).collect();
             message.extend(
                 complaints[complaints.len().saturating_sub(3)..].iter().map(|line| format!("\n  {name}: {line}")),

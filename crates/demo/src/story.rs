@@ -20,7 +20,6 @@ const PERMISSIONS: &str = "/meshes/default/meshtrafficpermissions";
 /// The route puts this on its replies, which shows the moment that it takes effect.
 const ROUTE_HEADER: &str = "x-route";
 const SAMPLE: usize = 200;
-/// Enough calls in a row to have met both instances of api.
 const STEADY_CALLS: usize = 10;
 
 const PICTURE: &str = "
@@ -42,7 +41,11 @@ pub async fn tell(mesh: &Mesh) -> Result<()> {
     let global = &mesh.global;
     let reach = async || {
         let replies = sample(mesh, STEADY_CALLS).await?;
-        ensure!(replies.keys().eq(["api-v1", "api-v2"]), "the replies were {replies:?}");
+        ensure!(replies.keys().all(|who| who.starts_with("api-")), "the replies were {replies:?}");
+        // Calls share a connection through the ingress, so they cannot show that east knows of both versions.
+        let [(_, east), _] = &mesh.zones;
+        let ingresses = east.request("/zoneingresses").send().await?.text().await?;
+        ensure!(ingresses.contains("\"v1\"") && ingresses.contains("\"v2\""), "east knows of one version only");
         Ok(())
     };
     eventually("web to reach api", Duration::from_millis(50), reach).await?;

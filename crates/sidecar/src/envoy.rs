@@ -24,7 +24,7 @@ const OLDEST_SUPPORTED: (u32, u32) = (1, 36);
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Version {
     pub number: String,
     pub build: String,

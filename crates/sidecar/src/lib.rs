@@ -3,9 +3,12 @@
 mod admin;
 mod bootstrap;
 mod envoy;
+pub mod files;
 mod identity;
+mod proxyless;
 mod run;
 mod settings;
+mod zone;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -25,13 +28,19 @@ pub fn command() -> Command {
         .arg_required_else_help(true)
         .args(settings::global_flags())
         .subcommand(Command::new("run").about("Run a proxy until it is told to stop").args(settings::run_flags()))
+        .subcommand(
+            Command::new(proxyless::COMMAND)
+                .about("Stand beside a gRPC client that is its own proxy, keeping its bootstrap and certificates")
+                .args(settings::run_flags()),
+        )
         .subcommand(Command::new("version").about("Print the version"))
         .subcommand(envoy::tether_command())
 }
 
 pub fn main() -> ExitCode {
     let result = match command().get_matches().subcommand() {
-        Some(("run", flags)) => run(flags),
+        Some(("run", flags)) => load(flags).and_then(|settings| run_logged(settings, async |it| run::run(&it).await)),
+        Some((proxyless::COMMAND, flags)) => load(flags).and_then(|settings| run_logged(settings, proxyless::run)),
         Some((envoy::TETHER, arguments)) => envoy::become_tethered(arguments),
         _ => {
             println!("Ursa: {VERSION}");
@@ -47,16 +56,21 @@ pub fn main() -> ExitCode {
     )
 }
 
-fn run(flags: &ArgMatches) -> Result<()> {
-    let environment =
-        std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
-    let settings = Settings::load(&Sources::new(flags, environment)?)?;
+fn environment() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()))
+}
+
+fn load(flags: &ArgMatches) -> Result<Settings> {
+    Settings::load(&Sources::new(flags, environment())?)
+}
+
+fn run_logged(settings: Settings, work: impl AsyncFnOnce(Settings) -> Result<()>) -> Result<()> {
     let log = tracing_subscriber::fmt().with_max_level(settings.log_level).with_target(false);
     log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     // One thread, also because Envoy's life is tied to the thread that starts it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(run::run(&settings));
+    let result = runtime.block_on(work(settings));
     runtime.shutdown_background();
     result
 }

@@ -52,7 +52,7 @@ pub async fn run(settings: &Settings) -> Result<()> {
     let admin = Admin::of(&bootstrap)?;
     let admin = readiness.admin.get_or_init(|| admin);
     let path = work_dir.join("bootstrap.yaml");
-    write_private(&path, &bootstrap).with_context(|| format!("cannot write {}", path.display()))?;
+    write_private(&path, &bootstrap)?;
     let mut envoy = envoy::start(&binary, &path, &settings.envoy)?;
     tracing::info!(name = settings.identity.name, pid = envoy.id(), "started Envoy");
     supervise(&mut envoy, admin, &readiness.terminating, &mut signals, settings).await
@@ -131,7 +131,15 @@ impl Either {
     }
 }
 
-fn work_dir(given: Option<&Path>) -> Result<(PathBuf, Option<TempDir>)> {
+pub async fn until_stopped(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let mut signals = Signals::listen()?;
+    tokio::select! {
+        result = work => result,
+        () = signals.stop.next() => Ok(()),
+    }
+}
+
+pub fn work_dir(given: Option<&Path>) -> Result<(PathBuf, Option<TempDir>)> {
     let Some(given) = given else {
         let temporary =
             tempfile::Builder::new().prefix("ursa-dp-").permissions(Permissions::from_mode(0o700)).tempdir();
@@ -143,10 +151,12 @@ fn work_dir(given: Option<&Path>) -> Result<(PathBuf, Option<TempDir>)> {
     Ok((std::path::absolute(given)?, None))
 }
 
-/// The bootstrap holds the token, so only its owner may read it, whatever was at that path before.
-fn write_private(path: &Path, content: &str) -> Result<()> {
-    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-    file.write_all(content.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
+/// Replaces a file by an atomic move. It may hold a token or a key, so only its owner may read it.
+pub fn write_private(path: &Path, content: &str) -> Result<()> {
+    let write = || {
+        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.write_all(content.as_bytes())?;
+        anyhow::Ok(file.persist(path).map(drop)?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

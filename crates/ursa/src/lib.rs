@@ -3,9 +3,11 @@
 mod command;
 mod logging;
 mod settings;
+mod tools;
 mod wiring;
 
 pub use command::main;
+pub use tools::Tool;
 use ursa_model::Registry;
 
 /// Every kind that this build knows.

@@ -18,11 +18,11 @@ const ARROWS: &[(&str, &str)] = &[
     ("store", "model"),
     ("store-sql", "model store"),
     ("xds", "envoy"),
-    ("kds", "identity model store"),
+    ("kds", "identity model net store"),
     ("api", "model store"),
     ("control", "engine envoy identity model net store translate"),
     ("cli", "identity model net"),
-    ("sidecar", "model net"),
+    ("sidecar", "envoy model net"),
     ("demo", "net"),
 ];
 

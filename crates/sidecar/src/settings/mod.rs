@@ -13,8 +13,8 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
 use tracing::level_filters::LevelFilter;
 
-pub use self::sources::{Sources, global_flags, run_flags};
-use self::{sources::read_text, table::*};
+pub use self::sources::{Sources, global_flags, read_text, run_flags};
+use self::table::*;
 use crate::identity::{self, Identity};
 
 const SYSTEM_CA_BUNDLES: [&str; 4] = [
@@ -60,7 +60,8 @@ pub struct Envoy {
 
 impl Settings {
     pub fn load(sources: &Sources<'_>) -> Result<Self> {
-        let log_level = sources.flags.get_one::<String>(sources::LOG_LEVEL).map_or("info", String::as_str);
+        let log_level =
+            sources.flags.try_get_one::<String>(sources::LOG_LEVEL).ok().flatten().map_or("info", String::as_str);
         let envoy_levels = ["trace", "debug", "info", "warning", "warn", "error", "critical", "off"];
         let mut warnings = ignored(sources)?;
         let bundle = || SYSTEM_CA_BUNDLES.into_iter().find(|path| Path::new(path).exists()).unwrap_or_default().into();
@@ -138,9 +139,12 @@ fn token(sources: &Sources<'_>) -> Result<String> {
 
 fn features(sources: &Sources<'_>) -> Result<Vec<&'static str>> {
     let variant = sources.choice(XDS_VARIANT, &["GRPC", "DELTA_GRPC"])?;
+    let transport = sources.choice(XDS_TRANSPORT, &["aggregated", "separate", "rest"])?;
     let features = [
         ("feature-sotw-grpc", variant == Some("GRPC")),
         ("feature-delta-grpc", variant == Some("DELTA_GRPC")),
+        ("feature-xds-separate", transport == Some("separate")),
+        ("feature-xds-rest", transport == Some("rest")),
         ("feature-bind-outbounds", sources.switch(BIND_OUTBOUNDS)?),
         ("feature-unified-resource-naming", sources.switch(UNIFIED_NAMES)?),
         ("feature-strict-inbound-ports", sources.switch(STRICT_INBOUND_PORTS)?),

@@ -50,7 +50,7 @@ pub struct Sources<'a> {
 impl<'a> Sources<'a> {
     pub fn new(flags: &'a ArgMatches, environment: impl Iterator<Item = (String, String)>) -> Result<Self> {
         let mut file = BTreeMap::new();
-        if let Some(path) = flags.get_one::<String>(CONFIG_FILE) {
+        if let Ok(Some(path)) = flags.try_get_one::<String>(CONFIG_FILE) {
             let read = read_text(path).and_then(|text| flatten("", serde_saphyr::from_str(&text)?, &mut file));
             read.with_context(|| format!("cannot use the config file {path}"))?;
         }

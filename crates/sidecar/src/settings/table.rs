@@ -67,6 +67,8 @@ settings! {
     XDS_VARIANT = "DATAPLANE_RUNTIME_ENVOY_XDS_TRANSPORT_PROTOCOL_VARIANT", "xds-variant",
         "dataplaneRuntime.envoyXdsTransportProtocolVariant", "",
         "GRPC or DELTA_GRPC; by default the zone decides";
+    XDS_TRANSPORT = "DATAPLANE_RUNTIME_ENVOY_XDS_TRANSPORT", "xds-transport", "dataplaneRuntime.envoyXdsTransport",
+        "aggregated", "aggregated, separate (a stream for each subscription) or rest (polling)";
     METRICS_CERT = "DATAPLANE_RUNTIME_METRICS_CERT_PATH", "metrics-cert-path",
         "dataplaneRuntime.metrics.metricsCertPath", "",
         "The certificate that Envoy serves metrics with";

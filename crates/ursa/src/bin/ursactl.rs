@@ -1,6 +1,3 @@
-#[derive(clap::Subcommand)]
-enum Extra {}
-
 fn main() -> std::process::ExitCode {
-    ursa_cli::main(ursa::registry(), |extra: Extra| match extra {})
+    ursa_cli::main(ursa::registry(), ursa::Tool::run)
 }

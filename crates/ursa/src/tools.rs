@@ -1,0 +1,18 @@
+//! The commands of `ursactl` that are not clients of the REST API.
+
+#[derive(clap::Subcommand)]
+pub enum Tool {
+    /// Run a two-zone mesh on this machine, and watch policies change its traffic
+    Demo(ursa_demo::Options),
+    /// Write a proxy's configuration as files, for an Envoy that does not connect to its zone
+    EnvoyFiles(ursa_sidecar::files::Options),
+}
+
+impl Tool {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Demo(options) => tokio::runtime::Runtime::new()?.block_on(ursa_demo::run(options)),
+            Self::EnvoyFiles(options) => ursa_sidecar::files::main(&options),
+        }
+    }
+}
