@@ -101,3 +101,10 @@ A flag wins over `URSA_*`, which wins over `KUMA_*` with the same suffix, which 
     );
     expect_test::expect_file![concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/ursa-dp.md")].assert_eq(&page);
 }
+
+#[test]
+fn the_deployment_example_is_sound() {
+    let (example, ca) = (concat!("-c=", env!("CARGO_MANIFEST_DIR"), "/../../deploy/examples/proxy.yaml"), file(""));
+    let settings = load(&[example, "--name=web", "--ca-cert-file", ca.to_str().unwrap()], &[]).unwrap();
+    assert_eq!(settings.control_plane.url.port(), Some(5678));
+}

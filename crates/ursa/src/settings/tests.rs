@@ -88,3 +88,14 @@ fn kumas_other_settings_are_named_and_kubernetes_service_links_are_not() {
     assert_eq!(unsupported, ["dnsServer", "store.postgres.driverName", "KUMA_INTER_CP_SERVER_PORT"]);
     assert_eq!(settings.dp_server_port, 5678);
 }
+
+#[test]
+fn the_deployment_examples_are_sound() {
+    let example = |name| {
+        let path = format!("{}/../../deploy/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
+        let loaded = super::load(Some(path.as_ref()), &BTreeMap::new()).unwrap();
+        assert_eq!(loaded.unsupported, [""; 0]);
+        loaded.settings
+    };
+    assert!(example("global").is_global() && example("zone").is_federated_zone());
+}
