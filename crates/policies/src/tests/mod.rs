@@ -2,4 +2,5 @@
 
 mod identity;
 mod incremental;
+mod reach;
 mod work;

@@ -1,6 +1,6 @@
 //! Outbound listeners and clusters, each built once for all the proxies of a scope.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, net::IpAddr};
 
 use ursa_engine::{Query, View};
 use ursa_model::{Labels, common::Protocol};
@@ -70,7 +70,9 @@ impl Query for OutboundListener {
         let name = unified.map_or_else(|| format!("outbound:{address}:{port}"), Into::into);
         let mut plan = ListenerPlan::outbound(&name, Origin::Outbound, address, *port);
         plan.listener.stat_prefix = unified.unwrap_or_default().into();
-        plan.listener.bind_to_port = build::boolean(false).filter(|_| scope.transparent);
+        // Calls to loopback are never intercepted.
+        let intercepted = scope.transparent && !address.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+        plan.listener.bind_to_port = build::boolean(false).filter(|_| intercepted);
         plan.set_tags(&match target {
             Target::Tags(tags) => tags.without("kuma.io/mesh"),
             Target::Port(_) => Labels::from_iter(kri.iter().map(|kri| ("kuma.io/unified-name", kri))),

@@ -1,10 +1,8 @@
 //! The addresses on which a proxy takes its application's calls, and where each leads.
 
-use std::collections::BTreeSet;
-
 use ursa_engine::{Query, View};
 use ursa_model::{
-    Dataplane, Kri, Str, TargetRef, Typed,
+    Dataplane, Kri, ServiceVip, Str, TargetRef, Typed,
     dataplane::{Outbound, ReachableBackendRef},
     mesh::MeshServicesMode,
     policy::BackendRef,
@@ -13,7 +11,7 @@ use ursa_model::{
 use crate::{
     Hashed, MeshSettings,
     service::{Service, Target, referenced, service_kind},
-    world::labelled,
+    world::{all, labelled, object},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,14 +26,11 @@ pub(crate) struct Port {
 pub(crate) struct Reach {
     /// The mesh, zone and namespace in which names are looked up.
     home: Kri,
-    extent: Extent,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Extent {
-    Listed(Vec<Outbound>),
-    /// The virtual addresses of these service resources, or of all with `None`.
-    Virtual(Option<Vec<ReachableBackendRef>>),
+    listed: Vec<Outbound>,
+    /// The service resources whose virtual addresses are reached; all with `None`.
+    backends: Option<Vec<ReachableBackendRef>>,
+    /// The same, for `kuma.io/service` tags.
+    services: Option<Vec<Str>>,
 }
 
 impl Reach {
@@ -43,7 +38,12 @@ impl Reach {
         let networking = &dataplane.networking;
         let home = Kri { name: Str::default(), ..dataplane.resource().kri() };
         if !virtual_addresses {
-            return Self { home, extent: Extent::Listed(networking.outbound.clone()) };
+            return Self {
+                home,
+                listed: networking.outbound.clone(),
+                backends: Some(Vec::new()),
+                services: Some(Vec::new()),
+            };
         }
         let settings = networking.transparent_proxying.clone().unwrap_or_default();
         let listed = networking.outbound.iter().filter_map(|outbound| outbound.backend_ref.clone()).map(|to| {
@@ -61,7 +61,9 @@ impl Reach {
             .or(settings.reachable_backends.map(|backends| backends.refs))
             .or(opted_out.then(Vec::new));
         let home = if backends.is_some() { home } else { Kri { mesh: home.mesh, ..Kri::default() } };
-        Self { home, extent: Extent::Virtual(backends) }
+        let by_tags = networking.outbound.iter().filter(|outbound| outbound.backend_ref.is_none());
+        let services = Some(settings.reachable_services).filter(|names| !names.is_empty());
+        Self { home, listed: by_tags.cloned().collect(), backends, services }
     }
 
     fn listed(&self, view: &View<'_>, outbound: &Outbound) -> Option<Port> {
@@ -99,14 +101,25 @@ impl Query for Reach {
     type Output = Hashed<Vec<Port>>;
 
     fn compute(&self, view: &View<'_>) -> Self::Output {
-        let ports: BTreeSet<Port> = match &self.extent {
-            Extent::Listed(outbounds) => outbounds.iter().filter_map(|outbound| self.listed(view, outbound)).collect(),
-            Extent::Virtual(Some(backends)) => {
-                backends.iter().flat_map(|backend| self.reachable(view, backend)).collect()
-            }
-            Extent::Virtual(None) => Service::all(view, &self.home.mesh).iter().flat_map(virtual_ports).collect(),
+        let mesh = &self.home.mesh;
+        let mut ports: Vec<Port> = self.listed.iter().filter_map(|outbound| self.listed(view, outbound)).collect();
+        match &self.backends {
+            Some(backends) => ports.extend(backends.iter().flat_map(|backend| self.reachable(view, backend))),
+            None => ports.extend(Service::all(view, mesh).iter().flat_map(virtual_ports)),
+        }
+        let tagged: Vec<Typed<ServiceVip>> = match &self.services {
+            Some(names) => names.iter().filter_map(|name| object(view, mesh, name)).collect(),
+            None => all(view, mesh),
         };
-        Hashed::new(ports.into_iter().collect())
+        ports.extend(tagged.iter().map(|vip| Port {
+            address: vip.ip.clone(),
+            port: vip.port,
+            target: Target::service(vip.key().name.clone()),
+        }));
+        // Envoy refuses two listeners on one address. The sort is stable, so what the Dataplane lists wins.
+        ports.sort_by(|a, b| (&a.address, a.port).cmp(&(&b.address, b.port)));
+        ports.dedup_by(|a, b| (&a.address, a.port) == (&b.address, b.port));
+        Hashed::new(ports)
     }
 }
 
