@@ -1,7 +1,8 @@
 //! Which proxies a token stands for.
 
-use ursa_model::{Dataplane, Key, Resource, Str, ZoneEgress, ZoneIngress, label};
+use ursa_model::{Dataplane, Key, MeshIdentity, Resource, Str, ZoneEgress, ZoneIngress, label};
 use ursa_store::Snapshot;
+use ursa_translate::identity;
 
 use super::{Authentication, Error, Role};
 use crate::tokens::{DataplaneClaims, Realm, Token, Tokens, ZoneClaims};
@@ -80,7 +81,24 @@ impl Credential {
         if revoked {
             return Err(Error::Unauthenticated(crate::tokens::Error::Revoked.to_string()));
         }
-        snapshot.get(key).map_or(Ok(()), |stored| self.covers(stored))
+        snapshot.get(key).map_or(Ok(()), |stored| self.admits(snapshot, stored))
+    }
+
+    /// As [`Self::covers`]. And where a label decides a proxy's SPIFFE ID, its token must vouch for that label.
+    pub fn admits(&self, snapshot: &Snapshot, resource: &Resource) -> Result<(), Error> {
+        self.covers(resource)?;
+        let Self::Dataplane { mesh, token } = self else { return Ok(()) };
+        if !token.claims.workload.is_empty() {
+            return Ok(());
+        }
+        let identities: Vec<_> = snapshot.all_in::<MeshIdentity>(mesh).collect();
+        match identity::best_match(&identities, &resource.labels).filter(|best| best.provider.is_some()) {
+            Some(best) if identity::names_workload(best) => Err(Error::Forbidden(format!(
+                "{} names proxies by their workload, so the token needs one: generate it with --workload",
+                best.key()
+            ))),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -118,7 +118,8 @@ impl Shared {
 
             let mut keys: Vec<Key> = proxies.iter().map(|change| change.key().clone()).collect();
             keys.extend(insights.iter().filter_map(|change| change.sides().find_map(|side| side.owner.clone())));
-            if secrets.iter().any(|change| change.key().name.contains("-token-revocations")) {
+            let identities = changed(&[ursa_model::MeshIdentity::kind()]);
+            if !identities.is_empty() || secrets.iter().any(|change| change.key().name.contains("-token-revocations")) {
                 keys = self.state.lock().proxies.keys().cloned().collect();
             }
             keys.iter().for_each(|key| self.review(&snapshot, key));

@@ -171,7 +171,8 @@ impl Shared {
             None if !known => _ = self.store.fresh().await?,
             _ => {}
         }
-        credential.covers(self.store.snapshot().get(&key).ok_or_else(|| Error::NotFound(key.clone()))?)?;
+        let snapshot = self.store.snapshot();
+        credential.admits(&snapshot, snapshot.get(&key).ok_or_else(|| Error::NotFound(key.clone()))?)?;
         let seat = self.seat(introduction, credential);
         // A change between the checks above and taking the seat would otherwise go unseen.
         self.review(&self.store.snapshot(), &key);
@@ -179,7 +180,7 @@ impl Shared {
     }
 
     async fn register(&self, resource: Resource, credential: &Credential) -> Result<(), Error> {
-        credential.covers(&resource)?;
+        credential.admits(&self.store.snapshot(), &resource)?;
         let plan = |snapshot: &Snapshot| {
             if let Some(stored) = snapshot.get(&resource.key) {
                 let taken =
