@@ -46,6 +46,7 @@ pub struct Api {
     pub admission: Box<dyn ports::Admission>,
     pub tokens: Box<dyn ports::Tokens>,
     pub proxies: Box<dyn ports::Proxies>,
+    pub matching: Box<dyn ports::Matching>,
     /// Only a federated zone has one.
     pub federation: Option<Box<dyn ports::Federation>>,
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use ursa_model::{FieldError, Key, Kind, Resource, Str};
+use ursa_model::{FieldError, HostnameGenerator, Key, Kind, Kri, Resource, Str, service::Selector};
 use ursa_store::{Expect, Outcome, Snapshot};
 
 use crate::{Problem, User};
@@ -81,14 +81,53 @@ pub trait Proxies: Send + Sync {
     /// Asks the proxy's Envoy.
     async fn envoy_admin(&self, proxy: &Resource, query: AdminQuery) -> Result<Vec<u8>, Problem>;
 
-    /// The Envoy resources that the proxy is served, by type URL and name. Shadow policies count if `shadow`.
-    async fn config(&self, proxy: &Key, shadow: bool) -> Result<serde_json::Value, Problem>;
+    /// What the proxy is served. Shadow policies count if `shadow`.
+    async fn config(&self, proxy: &Key, shadow: bool) -> Result<Config, Problem>;
+}
 
-    /// The policies that select a Dataplane, by kind and then from the lowest precedence.
+pub struct Config {
+    /// Envoy's resources, by type URL and name.
+    pub xds: serde_json::Value,
+    /// Why any are missing, each with the resource to mend.
+    pub faults: Vec<(Key, String)>,
+}
+
+/// Questions about what applies to what, which any control plane can answer from its store.
+pub trait Matching: Send + Sync {
+    /// The answer's JSON. `None` if the Dataplane has no such inbound. It may take a while.
+    fn ask(
+        &self,
+        snapshot: &Snapshot,
+        dataplane: &Arc<Resource>,
+        question: &Question,
+    ) -> Option<serde_json::Result<String>>;
+
+    /// The policies that select a Dataplane, from the lowest precedence.
     fn policies(&self, snapshot: &Snapshot, dataplane: &Arc<Resource>) -> Vec<Arc<Resource>>;
 
     /// The Dataplanes that a policy selects.
     fn selected(&self, snapshot: &Snapshot, policy: &Arc<Resource>) -> Vec<Arc<Resource>>;
+
+    /// Whether a MeshService's selector picks a Dataplane.
+    fn serves(&self, selector: &Selector, dataplane: &Resource) -> bool;
+
+    /// The name that a generator gives a service in `zone`, if any.
+    fn hostname(&self, generator: &HostnameGenerator, service: &Resource, zone: &Str) -> Option<Str>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Question {
+    Rules,
+    /// The older form of the rules.
+    Attachments,
+    Layout,
+    ProxyPolicies,
+    InboundPolicies(Kri),
+    OutboundPolicies {
+        outbound: Kri,
+        route: Option<Box<Kri>>,
+    },
+    Routes(Kri),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

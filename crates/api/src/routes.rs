@@ -72,6 +72,9 @@ async fn resources(
     // The older paths of overviews.
     let older = plural.strip_suffix("+insights").or((plural == "zoneegressoverviews").then_some("zoneegresses"));
     let rest = [rest, older.map(|_| "_overview").as_slice()].concat();
+    if rest.last() == Some(&"_hostnames") && !inspect::SERVICE_PATHS.contains(&plural) {
+        return Err(Problem::bad_request(format!("only {} have host names", inspect::SERVICE_PATHS.join(", "))));
+    }
     let kind = kind(call, older.unwrap_or(plural))?;
     let whole_kind = matches!(rest.as_slice(), [] | ["_overview"]);
     match (kind.scope, mesh) {

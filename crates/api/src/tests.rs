@@ -2,9 +2,9 @@ use std::{net::SocketAddr, time::Duration};
 
 use async_trait::async_trait;
 use axum::{body::Body, extract::ConnectInfo, http::Request};
-use serde_json::{Value, json};
+use serde_json::json;
 use tower::ServiceExt;
-use ursa_model::{Key, Kind, Registry, Resource, core_kinds, read::Limits};
+use ursa_model::{HostnameGenerator, Key, Kind, Registry, Resource, core_kinds, read::Limits, service::Selector};
 use ursa_store::{Commit, Expect, Snapshot};
 
 use super::{ports::*, *};
@@ -50,8 +50,22 @@ impl Proxies for Plain {
         Err(Problem::unavailable("no proxy runs here"))
     }
 
-    async fn config(&self, _: &Key, _: bool) -> Result<Value, Problem> {
-        Ok(json!({"tls": [{"privateKey": {"inlineString": "hunter2"}}]}))
+    async fn config(&self, _: &Key, _: bool) -> Result<Config, Problem> {
+        Ok(Config { xds: json!({"tls": [{"privateKey": {"inlineString": "hunter2"}}]}), faults: Vec::new() })
+    }
+}
+
+impl Matching for Plain {
+    fn ask(&self, _: &Snapshot, _: &Arc<Resource>, _: &Question) -> Option<serde_json::Result<String>> {
+        None
+    }
+
+    fn serves(&self, _: &Selector, _: &Resource) -> bool {
+        false
+    }
+
+    fn hostname(&self, _: &HostnameGenerator, _: &Resource, _: &Str) -> Option<Str> {
+        None
     }
 
     fn policies(&self, _: &Snapshot, _: &Arc<Resource>) -> Vec<Arc<Resource>> {
@@ -86,6 +100,7 @@ impl Server {
             admission: Box::new(Plain(store.clone())),
             tokens: Box::new(Plain(store.clone())),
             proxies: Box::new(Plain(store.clone())),
+            matching: Box::new(Plain(store.clone())),
             federation: None,
             store,
         };

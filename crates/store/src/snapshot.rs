@@ -90,6 +90,11 @@ impl Snapshot {
         self.tables.get(&kind).map_or(0, Table::len)
     }
 
+    /// The kinds that it holds or has held.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.tables.keys().copied()
+    }
+
     /// Every resource, in key order.
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Resource>> {
         self.tables.values().flat_map(Table::values).map(|slot| &slot.0)

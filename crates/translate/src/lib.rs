@@ -7,6 +7,7 @@ mod admin;
 pub mod envoy;
 mod hashed;
 pub mod identity;
+pub mod inspect;
 mod mesh;
 pub mod mtls;
 mod node;

@@ -9,6 +9,7 @@ mod wiring;
 pub use command::main;
 pub use tools::Tool;
 use ursa_model::Registry;
+pub use wiring::rest_api;
 
 /// Every kind that this build knows.
 pub fn registry() -> Registry {

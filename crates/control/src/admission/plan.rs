@@ -1,6 +1,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use ursa_model::{Check, Dataplane, FieldError, Key, Mesh, Registry, Resource, Scope, Secret, ZoneIngress};
+use ursa_model::{
+    Check, Dataplane, FieldError, Key, Mesh, MeshService, Registry, Resource, Scope, Secret, ZoneIngress,
+};
 use ursa_store::{Commit, Expect, Snapshot};
 
 use super::{Admission, Error, authority, defaults, labels, proxy, references::Destinations};
@@ -145,6 +147,11 @@ fn admit(admission: &Admission, future: &Future<'_>, mut resource: Resource, che
     resource.spec = resource
         .spec
         .edited(|ingress: &mut ZoneIngress| proxy::keep_services(ingress, stored.and_then(Resource::spec)));
+    // What the controller found stays, or applying a service again would cut its callers off for a moment.
+    if let Some(stored) = stored.and_then(Resource::spec::<MeshService>) {
+        let found = (stored.state, stored.identities.clone());
+        resource.spec = resource.spec.edited(|service: &mut MeshService| (service.state, service.identities) = found);
+    }
     if let Some(mesh) = resource.spec::<Mesh>() {
         authority::check(&key.name, mesh, stored.and_then(Resource::spec), future, check);
     }

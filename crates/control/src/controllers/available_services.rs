@@ -8,7 +8,7 @@ use ursa_model::{
 };
 use ursa_store::{Commit, Expect, Snapshot};
 
-use super::{runner::Controller, tally::Tally};
+use super::{runner::Controller, tally::Tally, unsettled::is_local};
 
 pub(super) struct AvailableServices {
     tag_filters: Vec<Str>,
@@ -53,13 +53,12 @@ impl Controller for AvailableServices {
     const NAME: &str = "available services";
 
     fn plan(&mut self, before: &Snapshot, now: &Snapshot, _time: Timestamp) -> Commit {
-        let is_local = |resource: &Arc<Resource>| !resource.labels.has(label::ORIGIN, label::ORIGIN_GLOBAL);
         for change in now.changes_of(Dataplane::kind(), before) {
             let (old, new) = (self.offered_by(&change.old), self.offered_by(&change.new));
             self.unsettled |= self.instances.replace(old, new);
         }
         self.unsettled |= now.changes_of(Mesh::kind(), before).next().is_some()
-            || now.changes_of(ZoneIngress::kind(), before).any(|change| change.new.as_ref().is_some_and(is_local));
+            || now.changes_of(ZoneIngress::kind(), before).any(|change| change.new.as_deref().is_some_and(is_local));
 
         let (mut commit, mut services) = (Commit::new(), None);
         for ingress in now.all::<ZoneIngress>().take_while(|_| self.unsettled).filter(|it| is_local(it.resource())) {

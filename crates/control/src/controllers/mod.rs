@@ -1,23 +1,34 @@
 //! Background work that keeps derived resources true. Each controller is a pure plan; the runner applies it.
 
 mod available_services;
+mod chain;
 mod collector;
 pub mod defaults;
+mod generators;
+mod index;
 mod insights;
 mod runner;
+pub mod services;
 mod subscriptions;
 mod tally;
+mod telemetry;
 #[cfg(test)]
 mod tests;
+mod unsettled;
+mod workloads;
 
 use std::time::Duration;
 
-use ursa_model::Str;
+pub use generators::default_generators;
+use ursa_model::{Key, Labels, Str, label};
 use ursa_store::Store;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub is_global: bool,
+    pub zone: Str,
+    pub services: services::Settings,
+    pub generate_workloads: bool,
     /// The prefixes of the tags that an ingress publishes. Empty means all tags.
     pub ingress_tag_filters: Vec<Str>,
     /// How often, at most, a mesh's totals are written.
@@ -36,6 +47,13 @@ pub async fn run(store: Store, settings: &Settings) {
             let collector = collector::Collector::new(settings.dataplane_cleanup_age, settings.zone_proxy_cleanup_age);
             tokio::join!(
                 runner::run(&store, services, Duration::ZERO),
+                runner::run(&store, services::controller(&settings.zone, &settings.services), Duration::ZERO),
+                runner::run(
+                    &store,
+                    workloads::Workloads::new(&settings.zone, settings.generate_workloads),
+                    Duration::ZERO
+                ),
+                runner::run(&store, telemetry::Telemetry::default(), Duration::ZERO),
                 runner::run(&store, collector, collector::PACE)
             );
         }
@@ -45,4 +63,15 @@ pub async fn run(store: Store, settings: &Settings) {
         runner::run(&store, insights::Insights::default(), settings.insight_interval),
         subscriptions::close_abandoned(&store, settings.is_global),
     );
+}
+
+/// The labels of a resource that the controller `manager` makes.
+fn generated_labels(key: &Key, zone: &str, manager: &str) -> Labels {
+    Labels::from([
+        (label::MESH, key.mesh.as_str()),
+        (label::MANAGED_BY, manager),
+        (label::ENV, "universal"),
+        (label::ZONE, zone),
+        (label::ORIGIN, label::ORIGIN_ZONE),
+    ])
 }

@@ -32,6 +32,14 @@ impl<T: Ord> Tally<T> {
         self.0.iter().map(|(item, &count)| (item, count))
     }
 
+    pub fn contains(&self, item: &T) -> bool {
+        self.0.contains_key(item)
+    }
+
+    pub fn count(&self, holds: impl Fn(&T) -> bool) -> u32 {
+        self.iter().filter(|(item, _)| holds(item)).map(|(_, count)| count).sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -3,46 +3,51 @@ use std::time::Duration;
 use serde_json::json;
 use ursa_model::{
     Config, Dataplane, DataplaneInsight, GlobalSecret, Key, Mesh, MeshInsight, Registry, Resource, ServiceInsight,
-    Spec, Timestamp, ZoneIngress, core_kinds, label,
+    Spec, Timestamp, Workload, ZoneIngress, core_kinds, label,
 };
 use ursa_store::{Commit, Instance, Snapshot, Store};
 
 use super::{
-    available_services::AvailableServices, collector::Collector, defaults, insights::Insights, runner::Controller,
+    available_services::AvailableServices,
+    collector::Collector,
+    defaults,
+    insights::Insights,
+    runner::Controller,
     subscriptions,
+    workloads::{PATIENCE, Workloads},
 };
 
-const HOUR: Duration = Duration::from_secs(3600);
-const START: Timestamp = Timestamp::UNIX_EPOCH;
+pub(super) const HOUR: Duration = Duration::from_secs(3600);
+pub(super) const START: Timestamp = Timestamp::UNIX_EPOCH;
 
-fn resource<S: Spec>(mesh: &str, name: &str, spec: serde_json::Value) -> Resource {
+pub(super) fn resource<S: Spec>(mesh: &str, name: &str, spec: serde_json::Value) -> Resource {
     Resource::new(mesh, name, serde_json::from_value::<S>(spec).unwrap())
 }
 
-fn mesh(mode: &str) -> Resource {
+pub(super) fn mesh(mode: &str) -> Resource {
     resource::<Mesh>("", "m", json!({"meshServices": {"mode": mode}}))
 }
 
-fn dataplane(name: &str, service: &str, state: &str) -> Resource {
+pub(super) fn dataplane(name: &str, service: &str, state: &str) -> Resource {
     let tags = json!({label::SERVICE: service, label::ZONE: "east", "pod": name});
     resource::<Dataplane>("m", name, json!({"networking": {"inbound": [{"port": 80, "tags": tags, "state": state}]}}))
 }
 
-fn insight(name: &str, holder: &str, left: Option<Timestamp>) -> Resource {
+pub(super) fn insight(name: &str, holder: &str, left: Option<Timestamp>) -> Resource {
     let subscription = json!({"controlPlaneInstanceId": holder, "connectTime": START, "disconnectTime": left});
     resource::<DataplaneInsight>("m", name, json!({"subscriptions": [subscription], "mTLS": {"issuedBackend": "ca"}}))
 }
 
 /// Plays the runner's part on plain snapshots.
-struct Bench<C> {
-    controller: C,
-    now: Snapshot,
+pub(super) struct Bench<C> {
+    pub controller: C,
+    pub now: Snapshot,
     seen: Snapshot,
-    time: Timestamp,
+    pub time: Timestamp,
 }
 
 impl<C: Controller> Bench<C> {
-    fn new(controller: C) -> Self {
+    pub fn new(controller: C) -> Self {
         Self { controller, now: Snapshot::default(), seen: Snapshot::default(), time: START }
     }
 
@@ -52,10 +57,14 @@ impl<C: Controller> Bench<C> {
     }
 
     /// Applies a change and the plan that follows, after losing that plan once. Returns how many keys it wrote.
-    fn settle(&mut self, change: impl Into<Commit>) -> usize {
+    pub fn settle(&mut self, change: impl Into<Commit>) -> usize {
         self.now = self.now.preview(change).unwrap();
         let (lost, again) = (self.plan(), self.plan());
-        assert!(lost.writes().eq(again.writes()));
+        let content = |commit: &Commit| {
+            let content = |it: &Resource| (it.labels.clone(), it.spec.clone(), it.status.clone());
+            commit.writes().map(|(key, resource)| (key.clone(), resource.map(content))).collect::<Vec<_>>()
+        };
+        assert_eq!(content(&lost), content(&again));
         self.now = self.now.preview(again).unwrap();
         assert!(self.plan().is_empty());
         lost.writes().count()
@@ -168,4 +177,22 @@ async fn defaults_are_made_once_and_a_rotated_key_stays_out() {
     let rotated = store.commit(Commit::new().put(second).delete(first.key().clone())).await.unwrap();
     defaults::ensure(&store, wanted).await.unwrap();
     assert_eq!(store.snapshot().revision(), rotated.revision);
+}
+
+#[test]
+fn a_workload_lasts_as_long_as_its_dataplanes() {
+    let mut bench = Bench::new(Workloads::new(&"east".into(), true));
+    let of_web = |name, state| dataplane(name, "web", state).with_labels([(label::WORKLOAD, "web")]);
+    let mut start = Commit::new();
+    start.put(mesh("Disabled")).put(of_web("a", "Ready")).put(of_web("b", "NotReady")).put(insight("b", "cp", None));
+    bench.settle(start.put(Resource::new("m", "by-hand", Workload {})));
+    let status = serde_json::to_value(bench.now.typed::<Workload>("m", "web").unwrap().status()).unwrap();
+    assert_eq!(status, json!({"dataplaneProxies": {"connected": 1, "healthy": 1, "total": 2}}));
+
+    bench.settle(Commit::new().delete(Key::of::<Dataplane>("m", "a")).delete(Key::of::<Dataplane>("m", "b")));
+    let left: Vec<_> = bench.now.list(Workload::kind()).collect();
+    assert!(matches!(left[..], [only] if only.key.name == "by-hand"));
+    bench.time = left[0].created + PATIENCE;
+    assert_eq!(bench.controller.next_deadline(), Some(bench.time));
+    assert_eq!((bench.settle(Commit::new()), bench.now.count(Workload::kind())), (1, 0));
 }

@@ -1,11 +1,15 @@
-use std::{cmp::Reverse, collections::HashMap};
+use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 use ursa_model::{policy::BackendRef, records};
-use ursa_translate::policy::{Entry, Outbound, Policy, Routing, Sections, Upstream};
+use ursa_translate::{
+    inspect::RouteRule,
+    policy::{Entry, Outbound, Policy, Routing, Sections, Upstream},
+};
 
-use super::{Filter, Match, MeshHttpRoute, PathMatchType, Rule, filters, matching};
+use super::{Filter, Match, MeshHttpRoute, PathMatchType, Rule, RuleConf, filters, matching};
 
 records! {
     /// The rules of one `to` entry.
@@ -41,7 +45,7 @@ impl Policy for MeshHttpRoute {
     }
 
     fn routes(cx: &Outbound<'_>, routing: &mut Routing) {
-        let rules = merged(cx);
+        let rules = merged(cx.entries::<Self>().collect());
         let mut ordered: Vec<_> =
             rules.iter().flat_map(|rule| rule.matches.iter().map(move |each| (each, rule))).collect();
         ordered.sort_by_key(|(each, _)| specificity(each));
@@ -64,12 +68,23 @@ impl Policy for MeshHttpRoute {
             }
         }
     }
+
+    fn route_rules(entries: &[Arc<Entry>]) -> Option<Vec<RouteRule>> {
+        let show = |rule: Merged<'_>| {
+            let filters = rule.filters.map(|(_, filters)| filters.to_vec());
+            let default = RuleConf { filters, backend_refs: rule.backends.map(|(_, backends)| backends.to_vec()) };
+            let matches = Some((hash(rule.matches), json!(rule.matches)));
+            RouteRule { source: rule.entry.source.clone(), matches, default: json!(default) }
+        };
+        let own = entries.iter().filter_map(|entry| Some((&**entry, entry.conf.get()?)));
+        Some(merged(own.collect()).into_iter().map(show).collect())
+    }
 }
 
 /// Highest precedence first, and each entry's rules as written.
-fn merged<'a>(cx: &'a Outbound<'_>) -> Vec<Merged<'a>> {
+fn merged<'a>(entries: Vec<(&'a Entry, &'a Rules)>) -> Vec<Merged<'a>> {
     let (mut merged, mut positions) = (Vec::<Merged<'_>>::new(), HashMap::new());
-    for (entry, conf) in cx.entries::<MeshHttpRoute>().collect::<Vec<_>>().into_iter().rev() {
+    for (entry, conf) in entries.into_iter().rev() {
         for Rule { matches, default } in &conf.rules {
             let position = *positions.entry(matches).or_insert_with(|| {
                 merged.push(Merged { matches, entry, filters: None, backends: None });
@@ -114,6 +129,10 @@ fn name(cx: &Outbound<'_>, rule: &Merged<'_>) -> String {
     let policy = &rule.entry.source.kri;
     match cx.destination.resource {
         Some(_) => cx.scope.name(policy.with_section(format!("rule_{}", rule.entry.index)), policy),
-        None => BASE64_STANDARD.encode(Sha256::digest(serde_json::to_vec(rule.matches).unwrap_or_default())),
+        None => hash(rule.matches),
     }
+}
+
+fn hash(matches: &[Match]) -> String {
+    BASE64_STANDARD.encode(Sha256::digest(serde_json::to_vec(matches).unwrap_or_default()))
 }

@@ -93,7 +93,7 @@ pub(super) fn confs_of<P: Policy, C: ursa_model::Data>(
 }
 
 /// The entries that are filed under any of the selectors and anchors, in the order of their policies.
-pub(super) fn gather(view: &View<'_>, mesh: &Str, selectors: &[Selector], anchors: &[Anchor]) -> Vec<Arc<Entry>> {
+pub(crate) fn gather(view: &View<'_>, mesh: &Str, selectors: &[Selector], anchors: &[Anchor]) -> Vec<Arc<Entry>> {
     let mut entries = Vec::new();
     for selector in selectors {
         for anchor in anchors {

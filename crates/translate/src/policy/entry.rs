@@ -97,6 +97,10 @@ impl Source {
         Self { key: policy.key.clone(), kri: policy.kri(), caller_keys, rank, route }
     }
 
+    pub(crate) fn route(&self) -> Option<&Str> {
+        self.route.as_ref()
+    }
+
     /// The order of whole policies: the last one wins.
     pub fn precedence(&self) -> impl Ord + '_ {
         (self.rank, self.by_name())
@@ -147,7 +151,7 @@ impl Entry {
         [Some(name.clone()), short_name].into_iter().flatten().map(Anchor::Name).collect()
     }
 
-    pub(super) fn is_for_whole_mesh(&self) -> bool {
+    pub(crate) fn is_for_whole_mesh(&self) -> bool {
         self.source.route.is_none() && matches!(&self.applies, Applies::To(target) if target.kind == TargetKind::Mesh)
     }
 

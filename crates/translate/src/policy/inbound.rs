@@ -59,18 +59,8 @@ impl<'a> Inbound<'a> {
 
     /// The `rules` entries, narrowest match first, and among equal matches lowest precedence first.
     pub fn rules<P: Policy>(&self) -> Vec<MatchedRule<'_, P::RuleConf>> {
-        let mut rules = Vec::new();
-        for (entry, conf) in confs_of::<P, P::RuleConf>(&self.entries) {
-            match &entry.applies {
-                Applies::Rule(matches) if matches.is_empty() => rules.push(MatchedRule { entry, only: None, conf }),
-                Applies::Rule(matches) => {
-                    rules.extend(matches.iter().map(|each| MatchedRule { entry, only: Some(each), conf }))
-                }
-                _ => {}
-            }
-        }
-        rules.sort_by_key(|rule| breadth(rule.only));
-        rules
+        let own = by_match(&self.entries).into_iter().filter(|(entry, _)| entry.source.key.kind.is::<P>());
+        own.filter_map(|(entry, only)| Some(MatchedRule { entry, only, conf: entry.conf.get()? })).collect()
     }
 
     /// The merge of the `rules` entries that are for all traffic.
@@ -85,6 +75,20 @@ impl<'a> Deref for Inbound<'a> {
     fn deref(&self) -> &Local<'a> {
         self.local
     }
+}
+
+/// Each `rules` entry with each of its matches, or with none: the narrowest first, and equals in their given order.
+pub(crate) fn by_match(entries: &[Arc<Entry>]) -> Vec<(&Arc<Entry>, Option<&Match>)> {
+    let mut rules = Vec::new();
+    for entry in entries {
+        match &entry.applies {
+            Applies::Rule(matches) if matches.is_empty() => rules.push((entry, None)),
+            Applies::Rule(matches) => rules.extend(matches.iter().map(|each| (entry, Some(each)))),
+            _ => {}
+        }
+    }
+    rules.sort_by_key(|(_, only)| breadth(*only));
+    rules
 }
 
 fn breadth(only: Option<&Match>) -> (u8, bool) {

@@ -7,20 +7,27 @@ mod merge;
 mod outbound;
 mod sections;
 mod selector;
+mod sender;
 
+use std::sync::Arc;
+
+pub(crate) use context::gather;
 pub use context::{Context, Local, ProxyPlan};
 pub use entry::{Applies, Entry, Role, Source};
+pub(crate) use inbound::by_match;
 pub use inbound::{Inbound, MatchedRule, PortRole};
 pub use merge::merge;
 pub use outbound::{Outbound, Routing, Upstream};
 pub use sections::{Reading, Sections};
 pub use selector::Selector;
 pub(crate) use selector::{Side, matching_selectors, selectors_for_any_proxy};
+pub(crate) use sender::{Sender, on_route};
 use ursa_model::{Data, Kind, Labels, Resource, Spec};
 
 use crate::{
     Fault,
     envoy::{cluster::Cluster, listener::Listener},
+    inspect::RouteRule,
     plan::{ClusterPlan, EndpointsPlan, ListenerPlan, Origin},
 };
 
@@ -39,6 +46,11 @@ pub trait Policy: Spec {
 
     /// Decides where a destination's traffic goes.
     fn routes(_cx: &Outbound<'_>, _routing: &mut Routing) {}
+
+    /// For a kind that routes: the rules that its own among `entries` come to, for inspection to show.
+    fn route_rules(_entries: &[Arc<Entry>]) -> Option<Vec<RouteRule>> {
+        None
+    }
 
     fn outbound_listener(_cx: &Outbound<'_>, _plan: &mut ListenerPlan) {}
 
@@ -69,6 +81,7 @@ pub trait Policy: Spec {
     }
 }
 
+type RouteRules = fn(&[Arc<Entry>]) -> Option<Vec<RouteRule>>;
 type Patch<T> = fn(&Context<'_>, Origin, &mut Option<T>) -> Result<(), Fault>;
 
 /// A [`Policy`] with its type erased.
@@ -78,6 +91,7 @@ pub struct PolicyKind {
     pub(crate) order: u16,
     read: fn(&Resource) -> Option<Reading>,
     pub(crate) routes: fn(&Outbound<'_>, &mut Routing),
+    pub(crate) route_rules: RouteRules,
     pub(crate) outbound_listener: fn(&Outbound<'_>, &mut ListenerPlan),
     pub(crate) outbound_cluster: fn(&Outbound<'_>, &mut ClusterPlan),
     pub(crate) endpoints: fn(&Outbound<'_>, &Labels, &mut EndpointsPlan),
@@ -96,6 +110,7 @@ impl PolicyKind {
             order: P::ORDER,
             read: |resource| Some(resource.spec::<P>()?.sections().read(resource)),
             routes: P::routes,
+            route_rules: P::route_rules,
             outbound_listener: P::outbound_listener,
             outbound_cluster: P::outbound_cluster,
             endpoints: P::endpoints,

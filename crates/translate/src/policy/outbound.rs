@@ -1,18 +1,13 @@
 use std::{collections::BTreeSet, ops::Deref, sync::Arc};
 
 use ursa_engine::{Query, View};
-use ursa_model::{Key, Str, TargetKind, common::Protocol, policy::BackendRef};
+use ursa_model::{Key, Str, common::Protocol, policy::BackendRef};
 
-use super::{
-    Context, Entry, Policy, Source,
-    context::{confs_of, gather},
-    merge,
-};
+use super::{Context, Entry, Policy, Sender, Source, context::confs_of, merge, on_route};
 use crate::{
     Hashed, Scope,
     plan::RoutePlan,
-    service::{Addressable, Destination, Target},
-    world::index::{Anchor, Bucket},
+    service::{Destination, Target},
 };
 
 /// What hooks may know of the traffic to one destination.
@@ -99,11 +94,7 @@ impl<'a> Outbound<'a> {
     pub fn route_conf<P: Policy>(&self, route: &RoutePlan) -> Option<P::Conf> {
         let own = self.view.get(&ReachingRoute { scope: self.scope.clone(), route: route.source.clone()? });
         confs_of::<P, P::Conf>(&own).next()?;
-        // As in Kuma, a route to a service resource builds on the mesh-wide entries alone.
-        let by_tag = self.destination.resource.is_none();
-        let inherited = self.entries.iter().filter(|entry| by_tag || entry.is_for_whole_mesh());
-        let mut entries: Vec<_> = inherited.chain(own.iter()).cloned().collect();
-        entries.sort_by(|a, b| a.resource_precedence().cmp(&b.resource_precedence()));
+        let entries = on_route(&self.entries, &own, self.destination.resource.is_none());
         merge(confs_of::<P, _>(&entries).map(|(_, conf)| conf))
     }
 
@@ -144,22 +135,12 @@ impl Query for Reaching {
     type Output = Vec<Arc<Entry>>;
 
     fn compute(&self, view: &View<'_>) -> Self::Output {
-        let (mesh, selectors) = (&self.scope.mesh.name, &self.scope.selectors);
+        let sender = Sender::of(view, &self.scope);
         if let Some(service) = self.target.service_tag() {
-            let mut entries = gather(view, mesh, selectors, &[Anchor::AnyDestination, Anchor::Name(service.clone())]);
-            entries.retain(|entry| entry.reaches_tag(service));
-            return entries;
+            return sender.to_tag(service);
         }
-        let destination = Destination::of(view, mesh, &self.target);
-        let Some(resource) = destination.as_ref().and_then(|each| each.resource.as_ref()) else { return Vec::new() };
-        let mut entries = naming(view, &self.scope, resource);
-        entries.extend(
-            gather(view, mesh, selectors, &[Anchor::AnyDestination])
-                .into_iter()
-                .filter(|each| each.is_for_whole_mesh()),
-        );
-        entries.sort_by(|a, b| a.resource_precedence().cmp(&b.resource_precedence()));
-        entries
+        let destination = Destination::of(view, sender.mesh, &self.target);
+        destination.and_then(|each| Some(sender.to_resource(each.resource.as_ref()?))).unwrap_or_default()
     }
 }
 
@@ -174,16 +155,6 @@ impl Query for ReachingRoute {
     type Output = Vec<Arc<Entry>>;
 
     fn compute(&self, view: &View<'_>) -> Self::Output {
-        let routes = view.read(&Bucket::One(self.route.clone()));
-        let route = routes.values().next().map(|route| Addressable::new(TargetKind::MeshHTTPRoute, route));
-        route.map(|route| naming(view, &self.scope, &route)).unwrap_or_default()
+        Sender::of(view, &self.scope).naming_route(&self.route)
     }
-}
-
-fn naming(view: &View<'_>, scope: &Scope, resource: &Addressable) -> Vec<Arc<Entry>> {
-    let labels = resource.labels.iter().map(|(key, value)| Anchor::Label((key.clone(), value.clone())));
-    let anchors: Vec<_> = labels.chain([Anchor::Name(resource.kri.name.clone())]).collect();
-    let mut entries = gather(view, &scope.mesh.name, &scope.selectors, &anchors);
-    entries.retain(|entry| entry.names(resource));
-    entries
 }

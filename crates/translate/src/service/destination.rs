@@ -155,13 +155,14 @@ impl Query for Describe {
         };
         let service = Service::find(view, kri)?;
         let port = service.port(&kri.section)?;
-        let kri = kri.with_section(port.section);
-        let Kri { short, zone, namespace, name, .. } = &kri;
+        let resource = service.addressable(&port);
+        let kri = &resource.kri;
+        let Kri { short, zone, namespace, name, .. } = kri;
         Some(Arc::new(Destination {
             service: format!("{mesh}_{name}_{namespace}_{zone}_{short}_{}", port.number).into(),
             target: Target::port(kri.clone()),
             protocol: port.protocol,
-            resource: Some(Addressable { kri, port: port.number, ..Addressable::new(service.kind, &service.resource) }),
+            resource: Some(resource),
         }))
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use ursa_engine::{Query, View};
 use ursa_model::{
-    Dataplane, IntOrString, Labels, MeshService, Resource, Spec, Str, TargetKind, Typed,
+    Dataplane, Labels, MeshService, Resource, Spec, Str, TargetKind, Typed,
     dataplane::Inbound,
     label,
     service::{Selector, ServiceState},
@@ -121,12 +121,9 @@ impl Members {
         let Some(spec) = resource.spec::<MeshService>() else { return Vec::new() };
         let Some(port) = spec.ports.iter().find(|each| each.port == port) else { return Vec::new() };
         if service.is_local() {
-            let selected = |inbound: &Inbound| match &port.target_port {
-                Some(IntOrString::String(name)) => inbound.name == *name,
-                Some(IntOrString::Int(number)) if *number != 0 => i64::from(inbound.port) == *number,
-                _ => inbound.port == port.port,
-            };
-            return local(view, selected_dataplanes(view, mesh, &spec.selector).iter(), selected);
+            return local(view, selected_dataplanes(view, mesh, &spec.selector).iter(), |inbound| {
+                port.leads_to(inbound)
+            });
         }
         if !self.sees_other_zones() || (only_available && spec.state != ServiceState::Available) {
             return Vec::new();
@@ -161,9 +158,8 @@ fn selected_dataplanes(view: &View<'_>, mesh: &Str, selector: &Selector) -> Vec<
     }
     if let Some(tags) = &selector.dataplane_tags {
         let Some(pair) = rarest(tags) else { return Vec::new() };
-        let has_tags = |each: &Dataplane| each.tag_sets().any(|own| tags_match(tags, own));
         let candidates = view.read(&Bucket::Tagged(mesh.clone(), pair));
-        return candidates.values().filter(|each| each.spec().is_some_and(has_tags)).cloned().collect();
+        return candidates.values().filter(|each| super::selects(selector, each)).cloned().collect();
     }
     let labels = selector.dataplane_labels.as_ref().map(|labels| labels.match_labels.clone().unwrap_or_default());
     labels.map(|labels| labelled(view, Dataplane::kind(), mesh, &labels)).unwrap_or_default()

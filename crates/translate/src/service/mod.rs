@@ -8,6 +8,7 @@ mod members;
 mod peer;
 mod reference;
 mod resource;
+mod selection;
 
 pub(crate) use assignment::{Assignments, Cluster};
 pub use census::Census;
@@ -18,4 +19,5 @@ pub use members::{Members, Via};
 pub(crate) use peer::{EGRESS_SERVICE, secure};
 pub(crate) use reference::{kubernetes_service, referenced, tags_of_backend};
 pub use reference::{tags_match, tags_of};
-pub(crate) use resource::{Service, service_kind};
+pub(crate) use resource::{Service, service_kind, service_kinds};
+pub use selection::{hostname, selects, virtual_addresses};

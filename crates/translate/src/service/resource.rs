@@ -8,6 +8,7 @@ use ursa_model::{
     common::Protocol, label, service::section_name,
 };
 
+use super::Addressable;
 use crate::world::labelled;
 
 #[derive(Clone)]
@@ -81,12 +82,13 @@ impl Service {
         self.ports().into_iter().find(|port| any || port.section == section || section.parse() == Ok(port.number))
     }
 
+    pub fn addressable(&self, port: &Port) -> Addressable {
+        let whole = Addressable::new(self.kind, &self.resource);
+        Addressable { kri: whole.kri.with_section(port.section.clone()), port: port.number, ..whole }
+    }
+
     pub fn vips(&self) -> Vec<Str> {
-        let resource = &self.resource;
-        let vips = (resource.status::<MeshService>().map(|status| &status.vips[..]))
-            .or(resource.status::<MeshMultiZoneService>().map(|status| &status.vips[..]))
-            .or(resource.status::<MeshExternalService>().map(|status| std::slice::from_ref(&status.vip)));
-        vips.unwrap_or_default().iter().map(|vip| vip.ip.clone()).filter(|ip| !ip.is_empty()).collect()
+        super::virtual_addresses(&self.resource)
     }
 
     /// The MeshServices that stand behind it: itself, or those that a multi-zone service selects.

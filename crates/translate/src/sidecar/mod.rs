@@ -9,7 +9,7 @@ mod transparent;
 mod zone_listeners;
 
 pub(crate) use outbound::Outbounds;
-pub(crate) use reach::Port;
+pub(crate) use reach::{Port, Reach};
 pub(crate) use subject::Describe;
 use ursa_engine::{Query, View};
 

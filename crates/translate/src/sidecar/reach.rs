@@ -81,7 +81,7 @@ impl Reach {
         Some(Port { address, port: outbound.port, target })
     }
 
-    fn reachable(&self, view: &View<'_>, backend: &ReachableBackendRef) -> Vec<Port> {
+    fn reachable(&self, view: &View<'_>, backend: &ReachableBackendRef, addresses: Addresses) -> Vec<Port> {
         let Some((target_kind, kind)) = service_kind(&backend.kind) else { return Vec::new() };
         let services: Vec<Service> = if backend.labels.is_empty() {
             let target = TargetRef {
@@ -93,19 +93,17 @@ impl Reach {
             labelled(view, kind, &self.home.mesh, &backend.labels).iter().filter_map(Service::new).collect()
         };
         let wanted = |port: &Port| backend.port.is_none_or(|number| number == 0 || number == port.port);
-        services.iter().flat_map(virtual_ports).filter(wanted).collect()
+        services.iter().flat_map(|service| virtual_ports(service, addresses)).filter(wanted).collect()
     }
-}
 
-impl Query for Reach {
-    type Output = Hashed<Vec<Port>>;
-
-    fn compute(&self, view: &View<'_>) -> Self::Output {
+    pub fn ports(&self, view: &View<'_>, addresses: Addresses) -> Vec<Port> {
         let mesh = &self.home.mesh;
         let mut ports: Vec<Port> = self.listed.iter().filter_map(|outbound| self.listed(view, outbound)).collect();
         match &self.backends {
-            Some(backends) => ports.extend(backends.iter().flat_map(|backend| self.reachable(view, backend))),
-            None => ports.extend(Service::all(view, mesh).iter().flat_map(virtual_ports)),
+            Some(backends) => {
+                ports.extend(backends.iter().flat_map(|backend| self.reachable(view, backend, addresses)))
+            }
+            None => ports.extend(Service::all(view, mesh).iter().flat_map(|service| virtual_ports(service, addresses))),
         }
         let tagged: Vec<Typed<ServiceVip>> = match &self.services {
             Some(names) => names.iter().filter_map(|name| object(view, mesh, name)).collect(),
@@ -116,6 +114,18 @@ impl Query for Reach {
             port: vip.port,
             target: Target::service(vip.key().name.clone()),
         }));
+        ports
+    }
+}
+
+/// Where a transparent proxy calls a service. Inspection also asks on global, where services have no addresses.
+type Addresses = fn(&Service) -> Vec<Str>;
+
+impl Query for Reach {
+    type Output = Hashed<Vec<Port>>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let mut ports = self.ports(view, Service::vips);
         // Envoy refuses two listeners on one address. The sort is stable, so what the Dataplane lists wins.
         ports.sort_by(|a, b| (&a.address, a.port).cmp(&(&b.address, b.port)));
         ports.dedup_by(|a, b| (&a.address, a.port) == (&b.address, b.port));
@@ -123,7 +133,7 @@ impl Query for Reach {
     }
 }
 
-fn virtual_ports(service: &Service) -> Vec<Port> {
+fn virtual_ports(service: &Service, addresses: Addresses) -> Vec<Port> {
     let (kri, ports) = (service.resource.kri(), service.ports());
     let at = |address: Str| {
         let target = |section: &Str| Target::port(kri.with_section(section.clone()));
@@ -132,5 +142,5 @@ fn virtual_ports(service: &Service) -> Vec<Port> {
             .map(move |each| Port { address: address.clone(), port: each.number, target: target(&each.section) })
             .collect::<Vec<_>>()
     };
-    service.vips().into_iter().flat_map(at).collect()
+    addresses(service).into_iter().flat_map(at).collect()
 }

@@ -157,7 +157,7 @@ pub fn labelled(view: &View<'_>, kind: Kind, mesh: &str, labels: &Labels) -> Vec
     view.read(&bucket).values().filter(|resource| has_labels(resource, labels)).cloned().collect()
 }
 
-pub(crate) fn has_labels(resource: &Resource, labels: &Labels) -> bool {
+pub fn has_labels(resource: &Resource, labels: &Labels) -> bool {
     labels.iter().all(|(key, value)| match key.as_str() {
         label::DISPLAY_NAME => resource.display_name() == value,
         _ => resource.labels.has(key, value),
@@ -166,7 +166,7 @@ pub(crate) fn has_labels(resource: &Resource, labels: &Labels) -> bool {
 
 /// The pair that the fewest resources are likely to share. It is a guess, since counting would mean reading every
 /// candidate bucket, and a wrong one costs only time.
-pub(crate) fn rarest(labels: &Labels) -> Option<(Str, Str)> {
+pub fn rarest(labels: &Labels) -> Option<(Str, Str)> {
     let commonness = |key: &str| match key {
         label::DISPLAY_NAME | label::SERVICE | label::WORKLOAD | "k8s.kuma.io/service-name" => 0,
         "app" | "app.kubernetes.io/name" => 1,

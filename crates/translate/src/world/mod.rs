@@ -6,7 +6,7 @@ mod outside;
 
 use std::sync::Arc;
 
-pub use index::{all, labelled, object};
+pub use index::{all, has_labels, labelled, object, rarest};
 use ipnet::IpNet;
 pub use outside::{Answer, Lookup, Lookups, addresses, content, read_source};
 use ursa_engine::{Engine, Input, View};

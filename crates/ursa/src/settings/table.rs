@@ -93,6 +93,8 @@ settings! {
     diagnostics_port: u16 = "5680", "diagnostics.serverPort";
     /// Do not create the mesh `default` at start-up.
     skip_mesh_creation: bool = "false", "defaults.skipMeshCreation";
+    /// Do not create the default HostnameGenerators at start-up.
+    skip_hostname_generators: bool = "false", "defaults.skipHostnameGenerators";
 
     /// Where resources are kept.
     store_type: StoreType = "sqlite", "store.type";
@@ -237,11 +239,44 @@ settings! {
     ingress_tag_filters: Vec<Str> = "", "experimental.ingressTagFilters";
     /// How often, at most, a mesh's totals are written.
     mesh_insight_interval: Duration = "1s", "metrics.mesh.minResyncInterval";
+
+    /// `0s` stops the generation of MeshServices. With any other value they follow Dataplanes at once.
+    service_generation_interval: Duration = "2s", "meshService.generationInterval";
+    /// How long a generated MeshService outlives its last Dataplane.
+    service_grace_period: Duration = "1h", "meshService.deletionGracePeriod";
+    /// Give a generated MeshService its Dataplanes' labels and tags.
+    label_propagation: bool = "false", "meshService.labelPropagation.enabled";
+    /// The keys that it is given. If empty, all but those of `kuma.io`.
+    propagated_labels: Vec<Str> = "", "meshService.labelPropagation.allowedLabelKeys";
+    /// Generate a MeshService for each `kuma.io/workload` label, instead of each `kuma.io/service` tag.
+    services_by_workload: bool = "false", "experimental.inboundTagsDisabled";
+    /// `0s` stops the generation of Workloads. With any other value they follow Dataplanes at once.
+    workload_generation_interval: Duration = "2s", "runtime.universal.workload.generationInterval";
+    /// The range of MeshServices' virtual addresses.
+    service_range: IpNet = "241.0.0.0/8", "ipam.meshService.cidr";
+    /// That of MeshExternalServices'.
+    external_service_range: IpNet = "242.0.0.0/8", "ipam.meshExternalService.cidr";
+    /// That of MeshMultiZoneServices'.
+    multi_zone_service_range: IpNet = "243.0.0.0/8", "ipam.meshMultiZoneService.cidr";
+    /// Give each `kuma.io/service` tag a virtual address and a host name.
+    tag_addresses: bool = "true", "dnsServer.serviceVipEnabled";
+    /// The range of those addresses.
+    tag_range: IpNet = "240.0.0.0/4", "dnsServer.CIDR" as "DNS_SERVER_CIDR";
+    /// The domain of those names.
+    tag_domain: Str = "mesh", "dnsServer.domain";
+    /// The port at which those services are called.
+    tag_port: u16 = "80", "dnsServer.serviceVipPort" as "DNS_SERVICE_SERVICE_VIP_PORT";
 }
 
 /// Kuma's settings for polling, caching and reporting. Ursa does none of those, so it takes them without a word.
 pub(super) const NEEDLESS: &[&str] = &[
     "dpServer.hds.refreshInterval",
+    "coreResources.status.meshIdentityInterval",
+    "coreResources.status.meshMultiZoneServiceInterval",
+    "coreResources.status.meshOpenTelemetryBackendInterval",
+    "coreResources.status.meshServiceInterval",
+    "coreResources.status.workloadInterval",
+    "ipam.allocationInterval",
     "metrics.mesh.fullResyncInterval",
     "multizone.global.kds.nackBackoff",
     "multizone.global.kds.refreshInterval",

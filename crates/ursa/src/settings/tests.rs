@@ -75,7 +75,8 @@ fn every_fault_is_reported_with_its_place_and_a_way_out() {
 
 #[test]
 fn kumas_other_settings_are_named_and_kubernetes_service_links_are_not() {
-    let file = "dnsServer: {domain: mesh}\nstore: {cache: {enabled: true}, postgres: {driverName: pgx}}";
+    let file =
+        "interCp: {catalog: {heartbeatInterval: 5s}}\nstore: {cache: {enabled: true}, postgres: {driverName: pgx}}";
     let variables = [
         ("KUMA_INTER_CP_SERVER_PORT", "5683"),
         ("KUMA_XDS_SERVER_NACK_BACKOFF", "1s"),
@@ -85,7 +86,7 @@ fn kumas_other_settings_are_named_and_kubernetes_service_links_are_not() {
         ("URSA_DP_SERVER_PORT_80_TCP_ADDR", "10.0.0.1"),
     ];
     let Loaded { settings, unsupported } = load_from(file, &variables).unwrap();
-    assert_eq!(unsupported, ["dnsServer", "store.postgres.driverName", "KUMA_INTER_CP_SERVER_PORT"]);
+    assert_eq!(unsupported, ["interCp", "store.postgres.driverName", "KUMA_INTER_CP_SERVER_PORT"]);
     assert_eq!(settings.dp_server_port, 5678);
 }
 

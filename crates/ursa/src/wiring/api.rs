@@ -19,10 +19,10 @@ use ursa_model::{
 };
 use ursa_store::{Expect, Store};
 
-use super::{Core, certificate, inspection::Inspection};
+use super::{Core, certificate, inspection::Inspection, matching::Matching};
 use crate::settings::Anonymous;
 
-pub fn serve(core: &Core, inspection: Inspection) -> Result<()> {
+pub fn build(core: &Core, inspection: Inspection) -> Arc<Api> {
     let settings = &core.settings;
     let limits = Limits {
         resource_bytes: settings.limit_resource_bytes,
@@ -30,7 +30,7 @@ pub fn serve(core: &Core, inspection: Inspection) -> Result<()> {
         apply_documents: settings.limit_apply_documents,
         nesting_depth: settings.limit_nesting_depth,
     };
-    let api = Arc::new(Api {
+    Arc::new(Api {
         store: core.store.clone(),
         decoder: Decoder::new(core.store.registry().clone()).with_limits(limits),
         settings: ursa_api::Settings {
@@ -48,8 +48,13 @@ pub fn serve(core: &Core, inspection: Inspection) -> Result<()> {
         admission: Box::new(Writes(core.admission.clone())),
         tokens: Box::new(Issuer(core.tokens.clone())),
         proxies: Box::new(inspection),
+        matching: Box::new(Matching(super::installation(settings))),
         federation: settings.is_federated_zone().then(|| Box::new(Federation(core.store.clone())) as _),
-    });
+    })
+}
+
+pub fn serve(core: &Core, inspection: Inspection) -> Result<()> {
+    let (settings, api) = (&core.settings, build(core, inspection));
     if settings.http_enabled {
         let router = ursa_api::router(api.clone(), "http");
         core.tasks.serve("the REST API", &settings.http_interface, settings.http_port, None, router)?;

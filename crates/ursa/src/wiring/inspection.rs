@@ -1,21 +1,22 @@
 //! Answers the REST API's questions about proxies.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use ursa_api::{
     Problem,
-    ports::{AdminQuery, Proxies},
+    ports::{AdminQuery, Config, Proxies},
 };
-use ursa_control::envoy_admin::{EnvoyAdmin, Query};
+use ursa_control::{
+    driver::Driver,
+    envoy_admin::{EnvoyAdmin, Query},
+};
 use ursa_kds::global::Server;
 use ursa_model::{Key, Resource, label};
-use ursa_store::Snapshot;
+use ursa_translate::{Translation, inspect::config_json};
 
 pub enum Inspection {
     /// Global asks a proxy's zone.
     Global(Server),
-    Zone(EnvoyAdmin),
+    Zone(EnvoyAdmin, Driver),
 }
 
 #[async_trait]
@@ -30,10 +31,10 @@ impl Proxies for Inspection {
                 };
                 kds.envoy_admin(proxy, query).await.map_err(Problem::bad_request)
             }
-            Self::Zone(_) if proxy.labels.has(label::ORIGIN, label::ORIGIN_GLOBAL) => {
+            Self::Zone(..) if proxy.labels.has(label::ORIGIN, label::ORIGIN_GLOBAL) => {
                 Err(Problem::bad_request(format!("{} runs in another zone; ask that zone or global", proxy.key)))
             }
-            Self::Zone(admin) => {
+            Self::Zone(admin, _) => {
                 let query = match query {
                     AdminQuery::ConfigDump { include_eds } => Query::ConfigDump { include_eds },
                     AdminQuery::Stats { json, used_only } => Query::Stats { json, used_only },
@@ -44,15 +45,17 @@ impl Proxies for Inspection {
         }
     }
 
-    async fn config(&self, _: &Key, _: bool) -> Result<serde_json::Value, Problem> {
-        Err(Problem::unavailable("this control plane builds no Envoy configuration"))
-    }
-
-    fn policies(&self, _: &Snapshot, _: &Arc<Resource>) -> Vec<Arc<Resource>> {
-        Vec::new()
-    }
-
-    fn selected(&self, _: &Snapshot, _: &Arc<Resource>) -> Vec<Arc<Resource>> {
-        Vec::new()
+    async fn config(&self, proxy: &Key, shadow: bool) -> Result<Config, Problem> {
+        let driver = match self {
+            Self::Zone(_, driver) if driver.is_ready() => driver,
+            _ => return Err(Problem::unavailable("this control plane has yet to build any configuration")),
+        };
+        let shown = driver.show(proxy.clone(), shadow).await.map_err(Problem::unavailable)?;
+        let reason = "it runs in another zone, or its address does not resolve";
+        let Translation { config, faults, .. } =
+            shown.ok_or_else(|| Problem::bad_request(format!("{proxy} has no configuration here: {reason}")))?;
+        let xds = tokio::task::spawn_blocking(move || config_json(&config)).await.map_err(Problem::internal)?;
+        let faults = faults.into_iter().map(|fault| (fault.culprit, fault.message)).collect();
+        Ok(Config { xds: xds.map_err(Problem::internal)?, faults })
     }
 }

@@ -2,13 +2,15 @@
 
 mod api;
 mod certificate;
+mod controllers;
 mod dp_server;
 mod inspection;
 mod kds;
+mod matching;
 mod store;
 mod tasks;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use axum::{Router, http::StatusCode, routing::get};
@@ -22,7 +24,7 @@ use tokio::{
 };
 use ursa_control::{
     admission::{Admission, Role},
-    controllers::{self, defaults},
+    controllers::defaults,
     driver::Driver,
     envoy_admin::EnvoyAdmin,
     tokens::Tokens,
@@ -104,13 +106,13 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
         anyhow::Ok(())
     };
     tokio::try_join!(async { Ok(defaults::ensure(&core.store, wanted).await?) }, default_mesh)?;
-    start_controllers(&core);
+    controllers::start(&core).await?;
 
     if settings.is_global() {
         api::serve(&core, Inspection::Global(kds::serve(&core)?))?;
     } else {
         let driver = start_driver(&core)?;
-        api::serve(&core, Inspection::Zone(core.envoy_admin.clone()))?;
+        api::serve(&core, Inspection::Zone(core.envoy_admin.clone(), driver.clone()))?;
         kds::dial(&core)?;
         if settings.is_federated_zone() {
             readiness.send_replace(Some("waiting for the first sync from global"));
@@ -123,13 +125,24 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     Ok(())
 }
 
-/// It serves nothing until the zone's state is complete: at once when alone, and otherwise after one whole sync.
-fn start_driver(Core { settings, store, tasks, .. }: &Core) -> Result<Driver> {
-    let installation = Installation {
+fn installation(settings: &Settings) -> Installation {
+    Installation {
         zone: (*settings.zone_name).clone(),
         internal_networks: settings.internal_networks.clone(),
         policies: ursa_policies::all(),
-    };
+    }
+}
+
+/// The REST API over `store` as it stands: no port is opened, no default is made and no controller runs.
+pub async fn rest_api(variables: &BTreeMap<String, String>, store: Store) -> Result<Router> {
+    let core = Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default());
+    let driver = Driver::start(&core.store, installation(&core.settings), async {})?;
+    driver.ready().await?;
+    Ok(ursa_api::router(api::build(&core, Inspection::Zone(core.envoy_admin.clone(), driver)), "http"))
+}
+
+/// It serves nothing until the zone's state is complete: at once when alone, and otherwise after one whole sync.
+fn start_driver(Core { settings, store, tasks, .. }: &Core) -> Result<Driver> {
     let (federated, synced) = (settings.is_federated_zone(), store.clone());
     let complete = async move {
         if federated && ursa_kds::zone::first_sync(&synced).await.is_err() {
@@ -137,22 +150,10 @@ fn start_driver(Core { settings, store, tasks, .. }: &Core) -> Result<Driver> {
             std::future::pending().await
         }
     };
-    let driver = Driver::start(store, installation, complete)?;
+    let driver = Driver::start(store, installation(settings), complete)?;
     let watched = driver.clone();
     tasks.drop_on_stop(async move { watched.stopped().await });
     Ok(driver)
-}
-
-fn start_controllers(Core { settings, store, tasks, .. }: &Core) {
-    let settings = controllers::Settings {
-        is_global: settings.is_global(),
-        ingress_tag_filters: settings.ingress_tag_filters.clone(),
-        insight_interval: settings.mesh_insight_interval,
-        dataplane_cleanup_age: settings.dataplane_cleanup_age,
-        zone_proxy_cleanup_age: settings.zone_proxy_cleanup_age,
-    };
-    let store = store.clone();
-    tasks.drop_on_stop(async move { store.lead(|store| controllers::run(store, &settings)).await });
 }
 
 /// A control plane stays ready while its store or global is down, since it still serves what it knows.

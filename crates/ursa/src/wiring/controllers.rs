@@ -1,0 +1,44 @@
+use anyhow::Result;
+use ursa_control::controllers::{self, default_generators, services};
+
+use super::Core;
+use crate::settings::Settings;
+
+pub(super) async fn start(Core { settings, store, admission, tasks, .. }: &Core) -> Result<()> {
+    if !settings.skip_hostname_generators {
+        for generator in default_generators(settings.is_global()) {
+            admission.create_if_absent(generator).await?;
+        }
+    }
+    let settings = controllers::Settings {
+        is_global: settings.is_global(),
+        zone: (*settings.zone_name).clone(),
+        services: service_settings(settings),
+        generate_workloads: !settings.workload_generation_interval.is_zero(),
+        ingress_tag_filters: settings.ingress_tag_filters.clone(),
+        insight_interval: settings.mesh_insight_interval,
+        dataplane_cleanup_age: settings.dataplane_cleanup_age,
+        zone_proxy_cleanup_age: settings.zone_proxy_cleanup_age,
+    };
+    let store = store.clone();
+    tasks.drop_on_stop(async move { store.lead(|store| controllers::run(store, &settings)).await });
+    Ok(())
+}
+
+fn service_settings(settings: &Settings) -> services::Settings {
+    let tag_addresses = services::TagAddresses {
+        range: settings.tag_range,
+        domain: settings.tag_domain.clone(),
+        port: settings.tag_port,
+    };
+    services::Settings {
+        generate: !settings.service_generation_interval.is_zero(),
+        by_workload: settings.services_by_workload,
+        grace_period: settings.service_grace_period,
+        propagated_labels: settings.label_propagation.then(|| settings.propagated_labels.clone()),
+        service_range: settings.service_range,
+        external_range: settings.external_service_range,
+        multi_zone_range: settings.multi_zone_service_range,
+        tag_addresses: settings.tag_addresses.then_some(tag_addresses),
+    }
+}
