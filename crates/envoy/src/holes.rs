@@ -24,10 +24,12 @@ pub enum Hole {
     Zone,
     Workload,
     Name,
+    LogPipe,
 }
 
 impl Hole {
-    const ALL: [Self; 6] = [Self::Tags, Self::Service, Self::Address, Self::Zone, Self::Workload, Self::Name];
+    const ALL: [Self; 7] =
+        [Self::Tags, Self::Service, Self::Address, Self::Zone, Self::Workload, Self::Name, Self::LogPipe];
 
     fn letter(self) -> u8 {
         b'a' + self as u8

@@ -21,6 +21,7 @@ mod resource;
 pub mod rest;
 mod rules;
 mod scalar;
+pub mod sockets;
 mod spec;
 pub mod syntax;
 mod target_ref;

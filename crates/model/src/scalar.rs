@@ -107,6 +107,12 @@ pub enum IntOrString {
     String(Str),
 }
 
+impl Default for IntOrString {
+    fn default() -> Self {
+        Self::Int(0)
+    }
+}
+
 impl IntOrString {
     /// The number that it stands for, if it is one.
     pub fn decimal(&self) -> Option<f64> {

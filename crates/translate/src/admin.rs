@@ -1,6 +1,5 @@
 //! The listener through which the control plane reaches Envoy's admin interface, and probes its readiness.
 
-use ipnet::IpNet;
 use ursa_engine::View;
 use ursa_model::{Duration, GlobalSecret, Str};
 
@@ -55,8 +54,7 @@ pub(crate) fn add(
     }
 
     let chain = |paths: &[(&str, &str)]| {
-        let loopbacks = ["127.0.0.1/32", "::1/128"].into_iter().take(if node.ipv6 { 2 } else { 1 });
-        let mut http = HttpPlan::new(name, "", name, loopbacks.filter_map(|network| network.parse::<IpNet>().ok()));
+        let mut http = HttpPlan::local(name, node.ipv6);
         http.routes.extend(paths.iter().map(|&(path, cluster)| {
             RoutePlan::forward(path, &[(cluster, 1)]).with_action(|action| action.prefix_rewrite = path.into())
         }));

@@ -19,6 +19,8 @@ pub struct Node {
     pub metrics_cert_path: Str,
     pub metrics_key_path: Str,
     pub spire_socket: Str,
+    /// The address of the machine that it runs on, if it was told.
+    pub host_ip: Str,
     pub ipv6: bool,
     /// Takes the place of the Dataplane's `transparentProxying` ports.
     pub redirect: Option<Redirect>,
@@ -49,5 +51,6 @@ pub mod feature {
     pub const REUSE_PORT: &str = "feature-reuse-port";
     pub const SPIRE: &str = "feature-spire";
     pub const STRICT_INBOUND_PORTS: &str = "feature-strict-inbound-ports";
+    pub const TELEMETRY_RELAY: &str = "feature-otel-via-kuma-dp";
     pub const UNIFIED_NAMES: &str = "feature-unified-resource-naming";
 }

@@ -19,8 +19,9 @@ pub struct Fault {
     pub message: String,
 }
 
+/// A resource for which the proxy keeps what it has.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Withheld {
+pub struct Withheld {
     pub resource: (ResourceType, Str),
     pub fault: Fault,
 }
@@ -75,6 +76,7 @@ impl Resources {
     }
 
     pub fn add_plan(&mut self, cx: Option<&Context<'_>>, plan: ProxyPlan, inline_routes: bool) {
+        self.withheld.extend(plan.withheld);
         // Of two resources with one name, the first stays.
         plan.finished_clusters.iter().for_each(|cluster| self.add_finished_cluster(cluster));
         plan.finished_listeners.into_iter().for_each(|listener| self.add_finished_listener(listener, inline_routes));

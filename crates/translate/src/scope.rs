@@ -15,6 +15,16 @@ pub struct Scope {
     pub transparent: bool,
     /// Leaves routes in their listeners, the shape in which configuration is shown.
     pub inline_routes: bool,
+    pub traits: Traits,
+}
+
+/// What decides whether a resource has a field at all, which a hole cannot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Traits {
+    pub has_tags: bool,
+    pub has_workload: bool,
+    /// Whether the program that runs Envoy passes OpenTelemetry data on to collectors.
+    pub relays_telemetry: bool,
 }
 
 impl Scope {

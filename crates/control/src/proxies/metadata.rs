@@ -46,6 +46,7 @@ impl Introduction {
             dns_port: fields.dns_port,
             work_dir: fields.workdir,
             system_ca_path: fields.system_ca_path,
+            host_ip: fields.dynamic_metadata.value("HOST_IP"),
             metrics_cert_path: fields.metrics_cert_path,
             metrics_key_path: fields.metrics_key_path,
             spire_socket: fields.spire_socket,

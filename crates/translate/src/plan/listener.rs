@@ -6,7 +6,7 @@ use ursa_model::{Key, Labels};
 use super::{ClusterPlan, Origin, endpoints::labels_struct, stat_name};
 use crate::envoy::{
     build,
-    core::{CidrRange, Metadata, TrafficDirection},
+    core::{Address, CidrRange, Metadata, Pipe, TrafficDirection, address},
     extensions::filters::{
         http::{grpc_stats, router::v3::Router},
         listener::tls_inspector::v3::TlsInspector,
@@ -91,6 +91,12 @@ impl ListenerPlan {
             traffic_direction: TrafficDirection::Outbound.into(),
             ..Default::default()
         };
+        Self { origin, listener, chains: Vec::new(), clusters: Vec::new() }
+    }
+
+    pub fn unix_socket(name: &str, origin: Origin, path: &str) -> Self {
+        let address = Some(address::Address::Pipe(Pipe { path: path.into(), mode: 0 }));
+        let listener = Listener { name: name.into(), address: Some(Address { address }), ..Default::default() };
         Self { origin, listener, chains: Vec::new(), clusters: Vec::new() }
     }
 
@@ -254,7 +260,13 @@ impl HttpPlan {
         }
     }
 
-    pub(crate) fn count_grpc_calls(&mut self) {
+    /// For one of the proxy's own services, which trusts only its own machine.
+    pub fn local(name: &str, ipv6: bool) -> Self {
+        let loopbacks = ["127.0.0.1/32", "::1/128"].into_iter().take(if ipv6 { 2 } else { 1 });
+        Self::new(name, "", name, loopbacks.filter_map(|network| network.parse().ok()))
+    }
+
+    pub fn count_grpc_calls(&mut self) {
         let config = grpc_stats::v3::FilterConfig { emit_filter_state: true, ..Default::default() };
         self.manager.http_filters.push(http_filter("envoy.filters.http.grpc_stats", &config));
     }

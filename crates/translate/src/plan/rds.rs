@@ -1,6 +1,10 @@
 //! The last step for a listener: its routes move out to RDS, so that changing one drains no connection.
 
-use ursa_envoy::{pack, unpack};
+use ursa_envoy::{
+    pack,
+    pb::envoy::config::trace::v3::{DatadogConfig, ZipkinConfig, tracing::http},
+    unpack,
+};
 
 use super::listener::{HTTP_MANAGER, TCP_PROXY};
 use crate::envoy::{
@@ -25,6 +29,7 @@ pub(crate) fn lift_routes(listener: &mut Listener) -> (Vec<RouteConfiguration>, 
                 && let Ok(mut manager) = unpack::<HttpConnectionManager>(config)
                 && let Some(RouteSpecifier::RouteConfig(routes)) = manager.route_specifier.take()
             {
+                clusters.extend(trace_collector(&manager));
                 // Inline names repeat between listeners, so the listener and chain give the name instead.
                 let name = match (chain.name.as_str(), several) {
                     ("", false) => listener.name.clone(),
@@ -59,6 +64,13 @@ pub(crate) fn clusters_of(config: &RouteConfiguration) -> Vec<&str> {
         }
     }
     clusters
+}
+
+/// Envoy refuses these tracers while it lacks their collector's cluster.
+fn trace_collector(manager: &HttpConnectionManager) -> Option<String> {
+    let http::ConfigType::TypedConfig(config) = manager.tracing.as_ref()?.provider.as_ref()?.config_type.as_ref()?;
+    let zipkin = unpack::<ZipkinConfig>(config).map(|zipkin| zipkin.collector_cluster);
+    zipkin.or_else(|_| unpack::<DatadogConfig>(config).map(|datadog| datadog.collector_cluster)).ok()
 }
 
 fn tcp_clusters(proxy: TcpProxy) -> Vec<String> {

@@ -4,11 +4,12 @@ use ipnet::IpNet;
 use ursa_engine::{Query, View};
 use ursa_model::{Dataplane, Str, Typed};
 
-use super::{Entry, Policy, PolicyKind, Selector, merge};
+use super::{Entry, Outbound, Policy, PolicyKind, Selector, merge};
 use crate::{
-    Hashed, Installation, Node, Scope,
+    Hashed, Installation, Node, Scope, Withheld,
     envoy::{cluster::Cluster, listener::Listener},
     plan::{ClusterPlan, HttpPlan, ListenerPlan},
+    service::Target,
     world::index::{Anchor, Entries, Names},
 };
 
@@ -38,6 +39,11 @@ impl<'a> Context<'a> {
     /// Whether the mesh has any policy of a kind, whichever proxies it is for.
     pub fn mesh_has<P: Policy>(&self) -> bool {
         *self.view.get(&HasPolicy(self.scope.mesh.name.clone(), P::DESCRIPTOR.name))
+    }
+
+    /// What applies to traffic for a destination that has no listener of its own.
+    pub fn outbound(&self, target: &Target) -> Option<Outbound<'a>> {
+        Outbound::new(self.view, self.scope, target)
     }
 
     pub fn http_plan(&self, stats: &str, config_name: &str, host_name: &str) -> HttpPlan {
@@ -80,6 +86,9 @@ pub struct ProxyPlan {
     /// These skip patching, and take the place of any others of their names.
     pub finished_listeners: Vec<Listener>,
     pub finished_clusters: Vec<Cluster>,
+    pub withheld: Vec<Withheld>,
+    /// Settings for the program that runs Envoy: each a path, and the JSON that Envoy serves it there.
+    pub pages: Vec<(&'static str, String)>,
 }
 
 /// The entries of one kind of policy, with their configurations.

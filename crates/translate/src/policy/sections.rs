@@ -8,6 +8,7 @@ use super::{Applies, Entry, Policy, Selector, Source};
 pub struct Sections<P> {
     target: TargetRef,
     entries: Vec<(usize, Applies, Body)>,
+    implied: Vec<Body>,
     subsets: Vec<Labels>,
     caller_keys: Vec<Str>,
     policy: PhantomData<P>,
@@ -18,6 +19,8 @@ pub struct Reading {
     pub source: Arc<Source>,
     pub selector: Selector,
     pub entries: Vec<Entry>,
+    /// See [`Sections::implied`].
+    pub(crate) implied: Vec<Entry>,
     pub(crate) subsets: Vec<Labels>,
 }
 
@@ -25,7 +28,14 @@ impl<P: Policy> Sections<P> {
     /// A policy with no top-level reference is for the whole mesh.
     pub fn new(target: Option<&TargetRef>) -> Self {
         let target = target.cloned().unwrap_or_default();
-        Self { target, entries: Vec::new(), subsets: Vec::new(), caller_keys: Vec::new(), policy: PhantomData }
+        Self {
+            target,
+            entries: Vec::new(),
+            implied: Vec::new(),
+            subsets: Vec::new(),
+            caller_keys: Vec::new(),
+            policy: PhantomData,
+        }
     }
 
     #[must_use]
@@ -72,6 +82,13 @@ impl<P: Policy> Sections<P> {
         self.with([(Applies::Proxy, Body::new(conf.clone()))])
     }
 
+    /// Settings in the policy's entries that concern the proxy as a whole. Hooks get them as top-level `default`s.
+    #[must_use]
+    pub fn implied(mut self, confs: impl IntoIterator<Item = P::Conf>) -> Self {
+        self.implied.extend(confs.into_iter().map(Body::new));
+        self
+    }
+
     /// The backends that the policy routes to. Zone proxies need a way through for each subset of a service.
     #[must_use]
     pub fn backends<'a>(mut self, backends: impl IntoIterator<Item = &'a policy::BackendRef>) -> Self {
@@ -103,8 +120,10 @@ impl<P: Policy> Sections<P> {
             }
             entries.push(Entry { source: source.clone(), index, applies, conf });
         }
+        let proxy_wide = |(index, conf)| Entry { source: source.clone(), index, applies: Applies::Proxy, conf };
+        let implied = self.implied.into_iter().enumerate().map(proxy_wide).collect();
         let selector = Selector::new(resource, &self.target);
-        Reading { source, selector, entries, subsets: self.subsets }
+        Reading { source, selector, entries, implied, subsets: self.subsets }
     }
 
     fn with(mut self, entries: impl IntoIterator<Item = (Applies, Body)>) -> Self {

@@ -1,5 +1,6 @@
 //! A Dataplane's configuration: its own resources, and the outbound ones that it shares.
 
+mod dynamic_config;
 mod inbound;
 mod outbound;
 mod probes;
@@ -70,6 +71,8 @@ impl Query for Own {
         let admin =
             admin::add(view, node, &subject.ip, &[&networking.address, &networking.advertised_address], &mut plan);
         cx.policies().for_each(|policy| (policy.proxy)(&cx, &mut plan));
+
+        dynamic_config::add(&cx, &mut plan);
 
         let mut resources = Resources::default();
         resources.add_plan(Some(&cx), plan, inline_routes);

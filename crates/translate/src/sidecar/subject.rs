@@ -7,11 +7,13 @@ use std::{
 
 use ursa_engine::{Query, View};
 use ursa_envoy::{Caller, Hole};
-use ursa_model::{Dataplane, Labels, Str, Typed, dataplane::IpFamilyMode, label, mesh::MeshServicesMode};
+use ursa_model::{
+    Dataplane, Kri, Labels, Spec, Str, Typed, Workload, dataplane::IpFamilyMode, label, mesh::MeshServicesMode, sockets,
+};
 
 use super::reach::Reach;
 use crate::{
-    Hashed, MeshSettings, Proxy, Purpose, Redirect, Scope, feature,
+    Hashed, MeshSettings, Node, Proxy, Purpose, Redirect, Scope, Traits, feature,
     mtls::{Identified, Mtls},
     policy::{Selector, matching_selectors},
     world::{addresses, index::Names, object},
@@ -60,6 +62,11 @@ impl Query for Describe {
             ipv6: node.ipv6,
             transparent: redirect.is_some() && !binds_outbounds,
             inline_routes: self.0.inline_routes(),
+            traits: Traits {
+                has_tags: dataplane.tag_sets().any(|tags| !tags.is_empty()),
+                has_workload: !dataplane.labels().value(label::WORKLOAD).is_empty(),
+                relays_telemetry: node.has(feature::TELEMETRY_RELAY),
+            },
             mesh,
         };
 
@@ -68,7 +75,7 @@ impl Query for Describe {
         Some(Subject {
             place: keys.iter().filter_map(|key| Some((key.clone(), own(key)?.clone()))).collect(),
             reach: Reach::of(&dataplane, &scope.mesh, redirect.is_some() || binds_outbounds),
-            caller: Arc::new(caller(&dataplane, &ip)),
+            caller: Arc::new(caller(&dataplane, &ip, node)),
             scope: Hashed::new(scope),
             dataplane,
             ip,
@@ -88,7 +95,7 @@ fn redirect_of(dataplane: &Dataplane) -> Option<Redirect> {
     })
 }
 
-fn caller(dataplane: &Typed<Dataplane>, ip: &Str) -> Caller {
+fn caller(dataplane: &Typed<Dataplane>, ip: &Str, node: &Node) -> Caller {
     let mut values: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
     for (key, value) in dataplane.tag_sets().flat_map(Labels::iter) {
         values.entry(key).or_default().insert(value);
@@ -103,5 +110,9 @@ fn caller(dataplane: &Typed<Dataplane>, ip: &Str) -> Caller {
         .with(Hole::Address, ip.clone())
         .with(Hole::Zone, dataplane.labels().value(label::ZONE))
         .with(Hole::Name, dataplane.key().name.clone())
-        .with(Hole::Workload, workload)
+        .with(
+            Hole::Workload,
+            Kri { short: Workload::DESCRIPTOR.short.into(), name: workload, ..dataplane.resource().kri() }.to_string(),
+        )
+        .with(Hole::LogPipe, sockets::access_log(&node.work_dir, &dataplane.key().mesh, &dataplane.key().name))
 }

@@ -129,7 +129,7 @@ impl Filings {
     fn policy(&mut self, resource: &Resource, kind: &PolicyKind) {
         let Some(policy) = kind.read(resource) else { return };
         let (mesh, selector) = (&resource.key.mesh, policy.selector);
-        for (position, entry) in policy.entries.into_iter().enumerate() {
+        for (position, entry) in policy.entries.into_iter().chain(policy.implied).enumerate() {
             let needing = selector.needs();
             self.selectors.push((Selectors { mesh: mesh.clone(), needing }, (entry.side(), selector.clone())));
             let entry = Arc::new(entry);

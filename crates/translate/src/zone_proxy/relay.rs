@@ -49,6 +49,7 @@ impl Audience {
                 ipv6: self.ipv6,
                 transparent: false,
                 inline_routes: self.inline_routes,
+                traits: Default::default(),
                 mesh,
             })
         };
