@@ -61,7 +61,7 @@ pub fn header_changes(set: Option<&[Header]>, add: Option<&[Header]>) -> Vec<Hea
 }
 
 pub fn header_change(name: &str, value: &str, action: HeaderAppendAction) -> HeaderValueOption {
-    let header = HeaderValue { key: name.into(), value: value.into(), ..Default::default() };
+    let header = HeaderValue { key: name.into(), value: crate::format::lower(value, |_| None), ..Default::default() };
     HeaderValueOption { header: Some(header), append_action: action.into(), ..Default::default() }
 }
 

@@ -1,12 +1,12 @@
 use ursa_model::{Duration, common::Protocol};
 use ursa_translate::{
     envoy::{build, protobuf, route::RouteAction},
-    plan::{ChainPlan, ClusterPlan, ListenerPlan},
-    policy::{Inbound, Outbound, Policy, PortRole, Sections, merge},
+    plan::{ChainPlan, ClusterPlan, ListenerPlan, RoutePlan},
+    policy::{Inbound, Outbound, Policy, PortRole, Sections},
 };
 
-use super::{Conf, MeshTimeout, callers};
-use crate::lower::duration;
+use super::{Conf, Http, MeshTimeout};
+use crate::{callers, lower::duration};
 
 const CONNECT: Duration = Duration::from_secs(5);
 const IDLE: Duration = Duration::from_secs(3600);
@@ -40,31 +40,18 @@ impl Policy for MeshTimeout {
     fn inbound(cx: &Inbound<'_>, plan: &mut ListenerPlan) {
         let rules = cx.rules::<Self>();
         for chain in &mut plan.chains {
-            // Lowest precedence first: the rules for everything, then those for this chain's server name.
-            let applicable = [false, true].into_iter().flat_map(|by_name| {
-                let name = chain.server_name();
-                rules.iter().filter(move |rule| match rule.only {
-                    None => !by_name,
-                    Some(only) => {
-                        by_name
-                            && only.spiffe_id.is_none()
-                            && only.sni.as_ref().is_some_and(|sni| Some(sni.value.as_str()) == name)
-                    }
-                })
-            });
             let unruled = (rules.is_empty() && cx.role == PortRole::Service).then(Conf::default);
-            if let Some(conf) = merge(applicable.map(|rule| rule.conf)).or(unruled) {
+            if let Some(conf) = callers::chain_conf(&rules, chain).or(unruled) {
                 limit_chain(&conf, chain);
                 let protocol = if chain.http().is_some() { Protocol::Http } else { Protocol::Tcp };
                 for cluster in plan.clusters.iter_mut().filter(|cluster| Some(cluster.name()) == chain.cluster()) {
                     limit_cluster(&conf, protocol, cluster);
                 }
             }
-            callers::add_routes(cx, &rules, chain);
+            let per_request = rules.iter().filter(|rule| rule.conf.http.as_ref().is_some_and(limits_a_route));
+            callers::split_routes(cx.scope, "mesh_timeout", per_request, chain, narrow_route);
         }
-        if rules.iter().any(|rule| rule.only.is_some_and(|only| only.sni.is_some())) && cx.scope.mtls.is_some() {
-            plan.inspect_tls();
-        }
+        callers::reveal_server_names(cx.scope, &rules, plan);
     }
 }
 
@@ -89,6 +76,18 @@ fn limit_route(conf: &Conf, action: &mut RouteAction) {
     let http = conf.http.clone().unwrap_or_default();
     action.timeout = or(http.request_timeout, REQUEST);
     action.idle_timeout = duration(http.stream_idle_timeout).or(action.idle_timeout).or(duration(Some(STREAM_IDLE)));
+}
+
+fn limits_a_route(http: &Http) -> bool {
+    http.request_timeout.or(http.stream_idle_timeout).is_some()
+}
+
+/// Changes only the limits that are given.
+fn narrow_route(conf: &Conf, route: &mut RoutePlan) {
+    if let Some((http, action)) = conf.http.as_ref().zip(route.action()) {
+        action.timeout = duration(http.request_timeout).or(action.timeout);
+        action.idle_timeout = duration(http.stream_idle_timeout).or(action.idle_timeout);
+    }
 }
 
 fn limit_cluster(conf: &Conf, protocol: Protocol, plan: &mut ClusterPlan) {

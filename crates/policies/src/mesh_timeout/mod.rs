@@ -1,5 +1,4 @@
 mod apply;
-mod callers;
 mod validate;
 
 use ursa_model::{

@@ -1,0 +1,136 @@
+use prost::{Message, Name};
+use ursa_envoy::json::descriptor;
+use ursa_model::{Check, Labels, Str, TargetKind, policy::validate};
+use ursa_translate::envoy::{
+    cluster::Cluster,
+    hcm::HttpFilter,
+    listener::{Filter, Listener},
+    route::VirtualHost,
+};
+
+use super::{
+    FilterChange, FilterOperation, JsonOperation, JsonPatch, MeshProxyPatch, Modification, Operation, ResourceChange,
+    filters::AnyFilter, json_patch, snippet,
+};
+
+/// No place in Envoy's configuration lies deeper, and the JSON that a step builds is as deep as its path.
+const LONGEST_PATH: usize = 64;
+
+pub(super) fn policy(policy: &MeshProxyPatch, labels: &Labels, check: &mut Check<'_>) {
+    validate::top_level(policy.target_ref.as_ref(), &[TargetKind::MeshGateway], false, labels, check);
+    let changes = policy.default.append_modifications.as_deref().unwrap_or_default();
+    check.field("default.appendModifications").require(!changes.is_empty(), "must not be empty");
+    check.each("default.appendModifications", changes, modification);
+}
+
+fn modification(change: &Modification, check: &mut Check<'_>) {
+    let Modification { cluster, listener, network_filter, http_filter, virtual_host } = change;
+    let given = [
+        cluster.is_some(),
+        listener.is_some(),
+        network_filter.is_some(),
+        http_filter.is_some(),
+        virtual_host.is_some(),
+    ];
+    check.require(
+        given.into_iter().filter(|given| *given).count() == 1,
+        "needs exactly one of cluster, listener, networkFilter, httpFilter and virtualHost",
+    );
+    check.optional("cluster", cluster.as_ref(), |change, check| {
+        let added = resource::<_, Cluster>(change, change.r#match.is_some().then_some("match"), check);
+        check.field("value").require(added.is_none_or(|cluster| !cluster.name.is_empty()), "needs a name");
+    });
+    check.optional("listener", listener.as_ref(), |change, check| {
+        let added = resource::<_, Listener>(change, change.r#match.is_some().then_some("match"), check);
+        let is_whole =
+            |new: Listener| !new.name.is_empty() && (new.address.is_some() || new.listener_specifier.is_some());
+        check.field("value").require(added.is_none_or(is_whole), "needs a name and an address");
+    });
+    check.optional("virtualHost", virtual_host.as_ref(), |change, check| {
+        check.field("match").require(change.r#match.is_some(), "is required; write {} for every virtual host");
+        let named = change.r#match.as_ref().and_then(|only| only.name.as_ref());
+        let added = resource::<_, VirtualHost>(change, named.map(|_| "match.name"), check);
+        let is_whole = |new: VirtualHost| !new.name.is_empty() && !new.domains.is_empty();
+        check.field("value").require(added.is_none_or(is_whole), "needs a name and domains");
+    });
+    check.optional("networkFilter", network_filter.as_ref(), filter::<Filter>);
+    check.optional("httpFilter", http_filter.as_ref(), filter::<HttpFilter>);
+}
+
+/// Returns what is added. `selector` names a field that was given and picks existing resources.
+fn resource<Match: Default + PartialEq, M: Message + Name + Default>(
+    change: &ResourceChange<Match>,
+    selector: Option<&str>,
+    check: &mut Check<'_>,
+) -> Option<M> {
+    if let Some(field) = selector.filter(|_| change.operation == Operation::Add) {
+        check.field(field).error("does not go with Add");
+    }
+    let steps = change.json_patches.as_deref().unwrap_or_default();
+    check.each("jsonPatches", steps, |step, check| {
+        let first = json_patch::steps(&step.path).and_then(|path| path.into_iter().next());
+        if let Some((schema, first)) = descriptor(&M::full_name()).ok().zip(first) {
+            match snippet::field_named(&schema, &first) {
+                Ok(field) if field.json_name() == first => {}
+                Ok(field) => check.field("path").warn(format!("should be in camel case: {}", field.json_name())),
+                Err(fault) => check.field("path").warn(format!("will not fit: {fault}")),
+            }
+        }
+    });
+    content(change.operation, change.value.as_ref(), steps, check).filter(|_| change.operation == Operation::Add)
+}
+
+fn filter<F: AnyFilter>(change: &FilterChange, check: &mut Check<'_>) {
+    let (operation, needs_name) = match change.operation {
+        FilterOperation::Remove => (Operation::Remove, false),
+        FilterOperation::Patch => (Operation::Patch, true),
+        FilterOperation::AddFirst | FilterOperation::AddLast => (Operation::Add, false),
+        FilterOperation::AddBefore | FilterOperation::AddAfter => (Operation::Add, true),
+    };
+    let named = change.r#match.as_ref().is_some_and(|only| only.name.is_some());
+    check.field("match.name").require(named || !needs_name, format!("is required with {}", change.operation));
+    let steps = change.json_patches.as_deref().unwrap_or_default();
+    if let Some(filter) = content::<F>(operation, change.value.as_ref(), steps, check) {
+        check.field("value").require(operation != Operation::Add || !filter.name().is_empty(), "needs a name");
+        if filter.config().is_none() {
+            check.field("value").warn("has no typedConfig, which is how Envoy knows a filter");
+        }
+    }
+}
+
+/// Checks what a change brings, and returns its `value` if that can be read.
+fn content<M: Message + Name + Default>(
+    operation: Operation,
+    value: Option<&Str>,
+    steps: &[JsonPatch],
+    check: &mut Check<'_>,
+) -> Option<M> {
+    match operation {
+        Operation::Add => check.field("value").require(value.is_some(), "is required"),
+        Operation::Remove => check.field("value").require(value.is_none(), "does not go with Remove"),
+        Operation::Patch => check.require(value.is_some() == steps.is_empty(), "needs either value or jsonPatches"),
+    }
+    if operation != Operation::Patch && !steps.is_empty() {
+        check.field("jsonPatches").warn("has no effect, except with Patch");
+    }
+    check.each("jsonPatches", steps, json_step);
+    snippet::read(value?).map_err(|fault| check.field("value").error(fault)).ok()
+}
+
+fn json_step(step: &JsonPatch, check: &mut Check<'_>) {
+    let takes_value = matches!(step.op, JsonOperation::Add | JsonOperation::Replace);
+    let takes_from = matches!(step.op, JsonOperation::Move | JsonOperation::Copy);
+    for (field, taken, given) in
+        [("value", takes_value, step.value.is_some()), ("from", takes_from, step.from.is_some())]
+    {
+        let reason = if taken { "is required with" } else { "does not go with" };
+        check.field(field).require(taken == given, format!("{reason} {}", step.op));
+    }
+    for (field, pointer) in [("path", Some(&step.path)), ("from", step.from.as_ref())] {
+        let fits =
+            pointer.is_none_or(|pointer| json_patch::steps(pointer).is_some_and(|path| path.len() <= LONGEST_PATH));
+        check.field(field).require(fits, format!("must start with /, and have at most {LONGEST_PATH} parts"));
+    }
+    let removes_all = step.op == JsonOperation::Remove && step.path.len() <= 1;
+    check.field("path").require(!removes_all, "cannot be the whole resource; use the Remove operation");
+}
