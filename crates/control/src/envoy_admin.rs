@@ -3,11 +3,16 @@
 use std::{net::Ipv6Addr, time::Duration};
 
 use serde_json::Value;
+use tokio::time::{Instant, sleep};
 use ursa_identity::{ADMIN_CLIENT_NAME, Authority, San, secret_names::ENVOY_ADMIN_CA};
 use ursa_model::{Dataplane, GlobalSecret, Key, Resource, Str, Timestamp, ZoneEgress, ZoneIngress};
 use ursa_net::tls::{self, Identity, Trust};
 use ursa_store::{Snapshot, Store};
 
+use crate::proxies::insight;
+
+const STARTS_WITHIN: Duration = Duration::from_secs(5);
+const STARTING_PAUSE: Duration = Duration::from_millis(50);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const TIMEOUT: Duration = Duration::from_secs(30);
 const CLIENT_CERT_LIFETIME: Duration = Duration::from_secs(3600);
@@ -59,7 +64,12 @@ impl EnvoyAdmin {
         let address =
             if host.parse::<Ipv6Addr>().is_ok() { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
         let client = client(&snapshot).map_err(|cause| Error::Authority(cause.to_string()))?;
-        let reply = get(&client, &format!("https://{address}/{}", query.path())).await;
+        let (url, patience) = (format!("https://{address}/{}", query.path()), time_left_to_start(&snapshot, proxy));
+        let (asked, mut reply) = (Instant::now(), get(&client, &url).await);
+        while reply.as_ref().is_err_and(is_unconnected) && asked.elapsed() < patience {
+            sleep(STARTING_PAUSE).await;
+            reply = get(&client, &url).await;
+        }
         let reply = match query {
             Query::ConfigDump { .. } => reply.and_then(redact),
             _ => reply,
@@ -99,6 +109,18 @@ fn admin_host(proxy: &Resource) -> Str {
 }
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// A proxy shows as online once it connects, and opens its admin listener only when it has its whole configuration.
+fn time_left_to_start(snapshot: &Snapshot, proxy: &Key) -> Duration {
+    let subscriptions = snapshot.get(&insight::key_of(proxy)).map_or(&[][..], |stored| insight::subscriptions(stored));
+    let connected = subscriptions.iter().filter(|each| each.is_open()).filter_map(|each| each.connect_time).max();
+    connected
+        .map_or(Duration::ZERO, |at| STARTS_WITHIN.saturating_sub(Timestamp::now().duration_since(at).unsigned_abs()))
+}
+
+fn is_unconnected(cause: &Cause) -> bool {
+    cause.downcast_ref::<reqwest::Error>().is_some_and(reqwest::Error::is_connect)
+}
 
 /// Requests are rare and a certificate takes a millisecond, so each gets its own and nothing needs renewing.
 fn client(snapshot: &Snapshot) -> Result<reqwest::Client, Cause> {

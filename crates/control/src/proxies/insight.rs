@@ -31,7 +31,7 @@ pub fn subscriptions(insight: &Resource) -> &[Subscription] {
 }
 
 /// Adds the write for `proxy` to `commit`, unless it would change nothing. `links` are oldest first.
-pub fn plan(snapshot: &Snapshot, proxy: &Key, links: &[Arc<Link>], commit: &mut Commit) {
+pub(super) fn plan(snapshot: &Snapshot, proxy: &Key, links: &[Arc<Link>], commit: &mut Commit) {
     let (Some(newest), true) = (links.last(), snapshot.contains(proxy)) else { return };
     let stored = snapshot.get(&key_of(proxy));
     let mut subscriptions = stored.map(|stored| subscriptions(stored).to_vec()).unwrap_or_default();

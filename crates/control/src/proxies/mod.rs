@@ -1,7 +1,7 @@
 //! The life of a proxy on this instance: who it is, its resource, its insight, and its configuration's source.
 
 mod credential;
-mod insight;
+pub(crate) mod insight;
 mod keeper;
 mod link;
 mod metadata;
