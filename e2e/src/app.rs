@@ -3,7 +3,7 @@
 use std::{future::ready, net::SocketAddr, time::Duration};
 
 use anyhow::{Result, ensure};
-use axum::{Router, extract::Request, http::Version, routing::post};
+use axum::{Router, extract::Request, http::Version};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -42,14 +42,7 @@ impl Protocol {
     pub(crate) async fn serve(self, listener: TcpListener, name: String) -> std::io::Result<()> {
         let router = match self {
             Self::Tcp => return serve_tcp(listener, name).await,
-            Self::Grpc => Router::new().route(
-                GRPC_METHOD,
-                post(move |request: Request| async move {
-                    let answer =
-                        tower::service_fn(move |_: tonic::Request<()>| ready(Ok(tonic::Response::new(name.clone()))));
-                    tonic::server::Grpc::new(ProstCodec::default()).unary(answer, request).await
-                }),
-            ),
+            Self::Grpc => Router::new().fallback(move |request: Request| answer_grpc(name, request)),
             Self::Http | Self::Http2 => Router::new().fallback(move |version: Version| {
                 let as_declared = (version == Version::HTTP_2) == (self == Self::Http2);
                 ready(if as_declared { name } else { format!("{name}, but over {version:?}") })
@@ -84,6 +77,19 @@ impl Protocol {
         };
         timeout(Duration::from_secs(20), answer).await?
     }
+}
+
+/// The method `Slow` takes its time, and `Flaky` fails each call's first attempt.
+async fn answer_grpc(name: String, request: Request) -> axum::http::Response<tonic::body::Body> {
+    match request.uri().path() {
+        "/test.App/Slow" => tokio::time::sleep(Duration::from_secs(3)).await,
+        "/test.App/Flaky" if !request.headers().contains_key("grpc-previous-rpc-attempts") => {
+            return tonic::Status::unavailable("try again").into_http();
+        }
+        _ => {}
+    }
+    let answer = tower::service_fn(move |_: tonic::Request<()>| ready(Ok(tonic::Response::new(name.clone()))));
+    tonic::server::Grpc::new(ProstCodec::default()).unary(answer, request).await
 }
 
 async fn serve_tcp(listener: TcpListener, name: String) -> std::io::Result<()> {

@@ -7,20 +7,25 @@ mod control_plane;
 mod postgres;
 mod process;
 mod proxy;
+mod proxyless;
+mod workload;
 
 use std::{
     net::{Ipv4Addr, TcpListener},
+    process::Command,
     sync::atomic::{AtomicU32, Ordering},
     time::Duration,
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 pub use app::Protocol;
 pub use control_plane::ControlPlane;
 pub use postgres::PostgresServer;
 pub use process::{Process, binary};
-pub use proxy::{Proxy, Service, Variant, Workload};
+pub use proxy::{Proxy, Variant, envoy};
+pub use proxyless::{GrpcClient, Proxyless};
 use tokio::time::{Instant, sleep};
+pub use workload::{Service, Workload};
 
 /// Only so that a broken test ends.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -55,4 +60,11 @@ pub fn free_port() -> Result<u16> {
 fn next_address() -> Ipv4Addr {
     static TAKEN: AtomicU32 = AtomicU32::new(1);
     Ipv4Addr::from_bits(Ipv4Addr::new(127, 7, 0, 0).to_bits() + TAKEN.fetch_add(1, Ordering::Relaxed))
+}
+
+/// What one of the project's scripts prints.
+fn script(name: &str) -> Result<String> {
+    let output = Command::new(format!("{}/../scripts/{name}", env!("CARGO_MANIFEST_DIR"))).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?.trim().to_owned())
 }

@@ -8,9 +8,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::eventually;
+use crate::{ControlPlane, eventually};
 
 const LOG_LINES_SHOWN: usize = 25;
 
@@ -33,7 +34,12 @@ pub struct Process {
 
 impl Process {
     pub fn new(name: &str, program: &str) -> Result<Self> {
-        let (program, home) = (binary(program)?, TempDir::with_prefix("ursa-")?);
+        Self::at(name, binary(program)?)
+    }
+
+    /// For a program that is not the project's.
+    pub fn at(name: &str, program: PathBuf) -> Result<Self> {
+        let home = TempDir::with_prefix("ursa-")?;
         Ok(Self { name: name.to_owned(), env: BTreeMap::new(), program, home, child: None })
     }
 
@@ -59,6 +65,24 @@ impl Process {
         self.child =
             Some(self.command().args(arguments).stdout(log.try_clone()?).stderr(log).process_group(0).spawn()?);
         Ok(())
+    }
+
+    /// Starts it as the proxy that `resource` describes.
+    pub fn start_against(
+        &mut self,
+        zone: &ControlPlane,
+        resource: &Value,
+        token: &str,
+        arguments: &[&str],
+    ) -> Result<()> {
+        fs::write(self.home().join("resource.json"), resource.to_string())?;
+        fs::write(self.home().join("token"), token)?;
+        let address = format!("--cp-address=https://localhost:{}", zone.xds_port);
+        let trust = format!("--ca-cert-file={}", zone.certificate());
+        self.start(
+            &[arguments, &[&address, &trust, "--dataplane-file=resource.json", "--dataplane-token-file=token"]]
+                .concat(),
+        )
     }
 
     /// Ends it and its children at once.

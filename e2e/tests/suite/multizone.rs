@@ -210,7 +210,7 @@ impl Net {
 
     async fn proxies_speak_their_variant_and_have_refused_nothing(&self) -> Result<()> {
         for (proxy, zone) in self.proxies() {
-            ensure!(proxy.count(zone, "", ".update_rejected").await? == 0, "{} refused an update", proxy.path);
+            proxy.has_no_complaint(zone).await?;
         }
         // Asked through global, which knows each proxy by a hashed name.
         for list in ["/meshes/shop/dataplanes", "/zoneingresses", "/zoneegresses"] {
