@@ -5,6 +5,7 @@ mod chain;
 mod collector;
 pub mod defaults;
 mod generators;
+mod identities;
 mod index;
 mod insights;
 mod runner;
@@ -54,6 +55,7 @@ pub async fn run(store: Store, settings: &Settings) {
                     Duration::ZERO
                 ),
                 runner::run(&store, telemetry::Telemetry::default(), Duration::ZERO),
+                identities::run(&store, &settings.zone),
                 runner::run(&store, collector, collector::PACE)
             );
         }
