@@ -1,9 +1,9 @@
 //! The policies, one folder each: the spec, its validation, and its effect on a proxy.
 
-#[cfg(test)]
-mod fixture;
 mod callers;
 mod checks;
+#[cfg(test)]
+mod fixture;
 mod format;
 mod headers;
 mod lower;
@@ -23,9 +23,9 @@ pub mod mesh_timeout;
 pub mod mesh_tls;
 pub mod mesh_trace;
 pub mod mesh_traffic_permission;
+pub mod telemetry;
 #[cfg(test)]
 mod tests;
-pub mod telemetry;
 
 use ursa_model::Kind;
 use ursa_translate::policy::PolicyKind;
