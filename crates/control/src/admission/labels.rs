@@ -2,7 +2,7 @@
 
 use ursa_model::{
     Check, Dataplane, Encoding, Labels, Resource, Scope, Zone, ZoneEgress, ZoneIngress,
-    dataplane::ListenerType,
+    dataplane::{GatewayType, ListenerType},
     label::{DISPLAY_NAME, ENV, MESH, ORIGIN, ORIGIN_GLOBAL, ORIGIN_ZONE, POLICY_ROLE, PROXY_TYPE, ZONE},
 };
 
@@ -93,7 +93,9 @@ pub(super) fn computed(role: &Role, resource: &Resource) -> Labels {
     }
     let mut labels = Labels::from_iter(defaults).merged(given);
     if let Some(dataplane) = resource.spec::<Dataplane>() {
-        labels.insert(PROXY_TYPE, if dataplane.is_gateway() { "gateway" } else { "sidecar" });
+        // A delegated gateway's proxy runs beside it, so its label is that of a sidecar.
+        let is_builtin = dataplane.networking.gateway.as_ref().is_some_and(|it| it.r#type == GatewayType::Builtin);
+        labels.insert(PROXY_TYPE, if is_builtin { "gateway" } else { "sidecar" });
         for (key, listener_type) in [
             ("kuma.io/listener-zoneingress", ListenerType::ZoneIngress),
             ("kuma.io/listener-zoneegress", ListenerType::ZoneEgress),

@@ -73,11 +73,12 @@ pub struct Admission {
     role: Role,
     unsafe_delete: bool,
     origin_required: bool,
+    follows_references: bool,
 }
 
 impl Admission {
     pub fn new(store: Store, role: Role) -> Self {
-        Self { store, role, unsafe_delete: false, origin_required: true }
+        Self { store, role, unsafe_delete: false, origin_required: true, follows_references: true }
     }
 
     /// Lets a Mesh with proxies, or a connected Zone, be deleted.
@@ -114,7 +115,9 @@ impl Admission {
     ///
     /// A new Mesh has its keys generated here, which is slow; prefer [`apply`](Self::apply) for those.
     pub fn prepare(&self, snapshot: &Snapshot, resource: Resource) -> Result<Commit, Error> {
-        Ok(Plan::make(self, snapshot, &[(resource, None)], &mut Keys::default())?.commit)
+        // Nobody would read the warnings, and they can cost a pass over the mesh.
+        let quiet = Self { follows_references: false, ..self.clone() };
+        Ok(Plan::make(&quiet, snapshot, &[(resource, None)], &mut Keys::default())?.commit)
     }
 
     pub async fn put(&self, resource: Resource) -> Result<Applied, Error> {

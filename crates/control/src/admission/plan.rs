@@ -5,7 +5,7 @@ use ursa_model::{
 };
 use ursa_store::{Commit, Expect, Snapshot};
 
-use super::{Admission, Error, authority, defaults, labels, proxy, references::Destinations};
+use super::{Admission, Error, authority, defaults, labels, proxy, references::References};
 
 /// A request turned into one commit.
 pub(super) struct Plan {
@@ -69,14 +69,16 @@ impl Plan {
             snapshot,
             requested: resources.iter().map(|(each, _)| (&each.key, each)).collect(),
         };
-        let mut destinations = Destinations::new(&future);
+        let mut references = References::new(&future);
         let (mut commit, mut errors, mut warnings) = (Commit::new(), Vec::new(), Vec::new());
         for (index, (resource, expect)) in resources.iter().enumerate() {
             let stored = snapshot.get(&resource.key);
             check_expectation(&resource.key, stored, *expect)?;
             let mut findings = resource.validate();
             let admitted = admit(admission, &future, resource.clone(), &mut findings.check());
-            destinations.warn_of_unknown(resource, &mut findings.check());
+            if admission.follows_references {
+                references.warn_of_unknown(resource, &mut findings.check());
+            }
             if snapshot.is_unreadable(&resource.key) {
                 commit.put(admitted);
             } else {

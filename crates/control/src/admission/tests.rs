@@ -84,3 +84,55 @@ async fn a_zone_cannot_touch_what_global_sent_and_an_ingress_keeps_its_services(
     zone.apply(bare).await.unwrap();
     assert_eq!(zone.store.snapshot().typed::<ZoneIngress>("", "in").unwrap().available_services.len(), 1);
 }
+
+#[tokio::test]
+async fn a_reference_that_leads_nowhere_is_a_warning() {
+    let zone = admission(Role::Lone("east".into())).await;
+    let spec = json!({"ports": [{"port": 80}]});
+    let service = json!({"type": "MeshService", "mesh": "m", "name": "db", "labels": {"team": "red"}, "spec": spec});
+    let targets = [
+        json!({"kind": "MeshService", "name": "db", "port": 80}),
+        json!({"kind": "MeshService", "labels": {"team": "red"}, "port": 80}),
+        json!({"kind": "MeshService", "name": "dc", "port": 80}),
+        json!({"kind": "MeshService", "name": "db", "port": 81}),
+        json!({"kind": "MeshExternalService", "labels": {"team": "red"}, "port": 80}),
+    ];
+    let mut proxy = dataplane("m", "web");
+    proxy["networking"]["outbound"] =
+        (1..).zip(targets).map(|(port, to)| json!({"port": port, "backendRef": to})).collect();
+    let applied = zone.apply(request([proxy, service, json!({"type": "Mesh", "name": "m"})])).await.unwrap();
+    let warned: Vec<_> =
+        applied.results[0].1.iter().map(|warning| warning.field.replace("networking.outbound", "")).collect();
+    assert_eq!(warned, ["[2].backendRef.name", "[3].backendRef.port", "[4].backendRef.labels"]);
+}
+
+#[tokio::test]
+async fn a_provided_authority_must_be_there_and_fit_its_key() {
+    let global = admission(Role::Global).await;
+    let [ca, other] = [0, 1].map(|_| ursa_identity::generate_admin_ca(ursa_model::Timestamp::now()).unwrap());
+    let secret =
+        |name, pem: &str| json!({"type": "Secret", "mesh": "m", "name": name, "data": ursa_model::Blob::new(pem)});
+    let backend =
+        json!({"name": "ca", "type": "provided", "conf": {"cert": {"secret": "cert"}, "key": {"secret": "key"}}});
+    let mesh = || json!({"type": "Mesh", "name": "m", "mtls": {"enabledBackend": "ca", "backends": [backend]}});
+    let with_key = |key| request([mesh(), secret("cert", &ca.cert_pem), secret("key", key)]);
+    let without_key = request([mesh(), secret("cert", &ca.cert_pem)]);
+    assert_eq!(blamed(global.apply(without_key).await), [(0, "mtls.backends[0].conf.key".into())]);
+    assert_eq!(blamed(global.apply(with_key(&other.key_pem)).await), [(0, "mtls.backends[0].conf".into())]);
+    global.apply(with_key(&ca.key_pem)).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_service_applied_again_keeps_what_the_controller_found() {
+    let zone = admission(Role::Lone("east".into())).await;
+    let service = |spec| {
+        request([
+            json!({"type": "Mesh", "name": "m"}),
+            json!({"type": "MeshService", "mesh": "m", "name": "db", "spec": spec}),
+        ])
+    };
+    zone.apply(service(json!({"state": "Available", "identities": [{"type": "ServiceTag", "value": "db"}]})))
+        .await
+        .unwrap();
+    assert_eq!(zone.apply(service(json!({}))).await.unwrap().results[1].0, Outcome::Unchanged);
+}

@@ -95,3 +95,42 @@ fn with_resolution(policy: Resource, unresolved: &BTreeSet<&Labels>) -> Resource
     let status = json!({"conditions": [Condition::new("BackendRefsResolved", unresolved.is_empty(), reason, message)]});
     Resource { status: (policy.key.kind.codec.status_from_json)(&status.to_string()).ok(), ..policy }
 }
+
+#[cfg(test)]
+mod tests {
+    use ursa_model::{Descriptor, PolicyShape, records, telemetry_backend::MeshOpenTelemetryBackendStatus};
+
+    use super::*;
+    use crate::controllers::tests::{Bench, resource};
+
+    records! {
+        pub struct Logs {
+            pub backends: Value,
+        }
+    }
+
+    impl Spec for Logs {
+        type Status = MeshOpenTelemetryBackendStatus;
+
+        const DESCRIPTOR: &'static Descriptor = &Descriptor {
+            policy: Some(PolicyShape { to: false, from: false, rules: false, from_as_rules: false }),
+            ..Descriptor::of::<Self>("Logs", "logs", "")
+        };
+    }
+
+    #[test]
+    fn a_policy_and_its_backend_say_whether_they_have_found_each_other() {
+        let backends = json!({"backends": [{"openTelemetry": {"backendRef": {"labels": {"team": "red"}}}}]});
+        let backend = |team| resource::<MeshOpenTelemetryBackend>("m", "a", json!({})).with_labels([("team", team)]);
+        let mut bench = Bench::new(Telemetry::default());
+        let mut reasons_after = |change: &mut Commit| {
+            bench.settle(change);
+            let statuses = bench.now.iter().filter_map(|each| each.status::<Logs>());
+            statuses.map(|status| status.conditions[0].reason.clone()).collect::<Vec<_>>()
+        };
+        let start = reasons_after(Commit::new().put(resource::<Logs>("m", "a", backends)).put(backend("blue")));
+        assert_eq!(start, ["UnresolvedBackendRefs", "NotReferenced"]);
+        assert_eq!(reasons_after(Commit::new().put(backend("red"))), ["AllBackendRefsResolved", "Referenced"]);
+        assert_eq!(reasons_after(Commit::new().delete(Key::of::<Logs>("m", "a"))), ["NotReferenced"]);
+    }
+}
