@@ -15,3 +15,8 @@ pub use wiring::rest_api;
 pub fn registry() -> Registry {
     Registry::new(ursa_model::core_kinds().into_iter().chain(ursa_policies::kinds()))
 }
+
+#[test]
+fn the_reference_page_of_ursactl_is_current() {
+    expect_test::expect_file!["../../../docs/reference/ursactl.md"].assert_eq(&ursa_cli::reference::<Tool>());
+}

@@ -1,40 +1,36 @@
+mod proxy;
+mod rules;
 mod skew;
 mod tables;
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, ValueEnum};
-use serde_json::{Value, value::RawValue};
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use serde_json::Value;
 use ursa_model::{
-    Dataplane, Key, Kind, Mesh, MeshInsight, MeshService, ServiceInsight, Spec, Zone, ZoneEgress, ZoneIngress,
+    Dataplane, Kind, Mesh, MeshExternalService, MeshInsight, MeshMultiZoneService, MeshService, ServiceInsight, Spec,
+    Zone, ZoneEgress, ZoneIngress,
 };
 
 use crate::{
-    output::{Format, Table, print},
+    output::{Format, Table},
     session::Session,
     target::{self, Item, Selection},
 };
 
 #[derive(Args)]
 pub struct Options {
-    /// dataplanes, zoneingresses, zoneegresses, zones, meshes or services; with a name, also a type of policy
+    /// dataplanes, zoneingresses, zoneegresses, zones, meshes or services; with a name, also a type of policy or service
     #[arg(value_name = "TYPE")]
     kind: String,
-    /// One proxy, policy or MeshService
+    /// One proxy, policy or service
     name: Option<String>,
     #[command(flatten)]
     selection: Selection,
-    /// What to show of one proxy [default: policies for a Dataplane, else config-dump]
-    #[arg(long = "type", value_name = "VIEW", value_enum, requires = "name")]
-    view: Option<View>,
-    /// With config-dump: show endpoints too
-    #[arg(long, requires = "name")]
-    include_eds: bool,
-    /// With config: let shadow policies count
-    #[arg(long, requires = "name")]
-    shadow: bool,
-    /// With config: add what the shadow policies change
-    #[arg(long, value_parser = ["diff"], requires = "name")]
-    include: Option<String>,
+    #[command(flatten)]
+    proxy: proxy::Options,
+    /// Show a service's host names, instead of its Dataplanes
+    #[arg(long, requires = "name", conflicts_with = "proxy")]
+    hostnames: bool,
     /// Only Dataplanes with this tag
     #[arg(long = "tag", value_name = "KEY=VALUE", value_delimiter = ',', value_parser = crate::key_value, conflicts_with = "name")]
     tags: Vec<(String, String)>,
@@ -51,20 +47,6 @@ pub struct Options {
     output: Format,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum View {
-    /// The policies that select it
-    Policies,
-    /// The configuration that its Envoy holds
-    ConfigDump,
-    /// Its Envoy's counters
-    Stats,
-    /// Its Envoy's clusters and their endpoints
-    Clusters,
-    /// The configuration that its zone builds for it
-    Config,
-}
-
 pub fn run(session: &Session, options: &Options) -> Result<()> {
     let kind = match options.kind.as_str() {
         "services" => ServiceInsight::kind(),
@@ -72,13 +54,21 @@ pub fn run(session: &Session, options: &Options) -> Result<()> {
         word => target::kind(&session.registry, word)?,
     };
     let Some(name) = &options.name else { return all(session, options, kind) };
+    let has_only_names = kind.is::<MeshExternalService>() || kind.is::<MeshMultiZoneService>();
+    let is_service = has_only_names || kind.is::<MeshService>();
     ensure!(
-        is_proxy(kind) || kind.policy.is_some() || kind.is::<MeshService>(),
-        "only a proxy, a policy or a MeshService can be inspected by name"
+        is_proxy(kind) || kind.policy.is_some() || is_service,
+        "only a proxy, a policy or a service can be inspected by name"
     );
+    ensure!(is_service || !options.hostnames, "--hostnames is for a service");
+    ensure!(is_proxy(kind) || options.proxy == proxy::Options::default(), "--type and its options are for a proxy");
     let key = options.selection.place.find(session, kind, name)?;
     if is_proxy(kind) {
-        return proxy(session, options, &key);
+        return proxy::run(session, &options.proxy, options.output, &key);
+    }
+    if options.hostnames || has_only_names {
+        let answer: Value = session.client()?.json(&target::path(&key, &["_hostnames"]), &[])?;
+        return options.output.print(&answer, || Ok(rules::hostnames(&answer)));
     }
     let listing = options.selection.fetch(session, &target::path(&key, &["_resources", "dataplanes"]), &[])?;
     options.output.print(&listing, || {
@@ -118,32 +108,4 @@ fn all(session: &Session, options: &Options, kind: Kind) -> Result<()> {
             _ => tables::services(&items),
         })
     })
-}
-
-fn proxy(session: &Session, options: &Options, key: &Key) -> Result<()> {
-    let view = options.view.unwrap_or(if key.kind.is::<Dataplane>() { View::Policies } else { View::ConfigDump });
-    ensure!(view == View::ConfigDump || !options.include_eds, "--include-eds goes with --type config-dump");
-    ensure!(
-        view == View::Config || !(options.shadow || options.include.is_some()),
-        "--shadow and --include go with --type config"
-    );
-    let as_data = matches!(options.output, Format::Json | Format::Yaml);
-    let format = Vec::from_iter(as_data.then(|| ("format", "json".into())));
-    let (route, query) = match view {
-        View::Policies => ("policies", Vec::new()),
-        View::ConfigDump => ("xds", vec![("include_eds", options.include_eds.to_string())]),
-        View::Stats => ("stats", format),
-        View::Clusters => ("clusters", format),
-        View::Config => {
-            let include = options.include.iter().map(|part| ("include", part.clone()));
-            ("_config", include.chain([("shadow", options.shadow.to_string())]).collect())
-        }
-    };
-    let body = session.client()?.get(&target::path(key, &[route]), &query)?;
-    if !as_data && matches!(view, View::Stats | View::Clusters) {
-        return print(body);
-    }
-    let json: &RawValue = serde_json::from_slice(&body).context("the server's answer is not JSON")?;
-    let format = if as_data || view == View::Policies { options.output } else { Format::Json };
-    format.print(&json, || Ok(tables::policies(&serde_json::from_slice::<Value>(&body)?)))
 }

@@ -94,7 +94,7 @@ fn kumas_other_settings_are_named_and_kubernetes_service_links_are_not() {
 fn the_deployment_examples_are_sound() {
     let example = |name| {
         let path = format!("{}/../../deploy/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
-        let loaded = super::load(Some(path.as_ref()), &BTreeMap::new()).unwrap();
+        let loaded = load(Some(path.as_ref()), &BTreeMap::new()).unwrap();
         assert_eq!(loaded.unsupported, [""; 0]);
         loaded.settings
     };
