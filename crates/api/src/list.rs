@@ -36,10 +36,11 @@ pub(crate) fn page<T>(call: &Call, items: &[T], render: impl Fn(&T) -> serde_jso
 }
 
 fn link(call: &Call, offset: usize) -> String {
+    let offset = ("offset".to_owned(), offset.to_string());
+    let mut pairs: Vec<_> = call.query.iter().filter(|(name, _)| name != "offset").chain([&offset]).collect();
+    pairs.sort_by_key(|(name, _)| name);
     let mut query = url::form_urlencoded::Serializer::new(String::new());
-    query
-        .extend_pairs(call.query.iter().filter(|(name, _)| name != "offset"))
-        .append_pair("offset", &offset.to_string());
+    query.extend_pairs(pairs);
     let behind_tls = call.request.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
     let scheme = if behind_tls { "https" } else { call.scheme };
     let origin = auth::authority(&call.request).map(|host| format!("{scheme}://{host}")).unwrap_or_default();

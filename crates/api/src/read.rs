@@ -1,5 +1,5 @@
 use axum::{http::header, response::IntoResponse};
-use ursa_model::{Kind, Kri, Resource, rest::Manifest};
+use ursa_model::{Kind, Kri, Resource, Str, label, rest::Manifest};
 
 use crate::{
     Problem,
@@ -29,7 +29,12 @@ pub(crate) fn by_kri(call: &Call, text: &str) -> Answer {
     let kind = call.api.store.registry().by_short(&kri.short);
     let kind = kind.ok_or_else(|| Problem::bad_request(format!("no type has the short name {:?}", kri.short)))?;
     call.authorize(kind, Access::Read)?;
-    let mut namesakes = call.snapshot.list_in(kind, &kri.mesh).filter(|resource| *resource.display_name() == kri.name);
-    let found = namesakes.find(|resource| resource.kri() == kri);
+    let namesakes: Vec<_> =
+        call.snapshot.list_in(kind, &kri.mesh).filter(|it| *it.display_name() == kri.name).collect();
+    // What was stored with no zone label, by an older control plane, is this zone's own.
+    let unlabelled =
+        (call.api.settings.zone.as_ref() == Some(&kri.zone)).then(|| Kri { zone: Str::default(), ..kri.clone() });
+    let is_own = |resource: &Resource| Some(resource.kri()) == unlabelled && !resource.labels.contains(label::ORIGIN);
+    let found = namesakes.iter().find(|resource| resource.kri() == kri).or(namesakes.iter().find(|it| is_own(it)));
     one(call, found.ok_or_else(|| Problem::not_found(format!("no {kind} has the KRI {kri}")))?)
 }

@@ -25,7 +25,9 @@ pub(crate) async fn put(call: &Call, key: Key, body: Body) -> Answer {
         reason: format!("must be {wanted:?}, as in the URL"),
     };
     if fields.get("type").is_some_and(|given| given != key.kind.name) {
-        return Err(Problem::invalid([contradiction("type", key.kind.name)]));
+        let in_url = [("type", key.kind.name), ("name", &key.name), ("mesh", &key.mesh)].into_iter();
+        let differing = in_url.filter(|(field, wanted)| fields.get(*field).is_some_and(|given| given != wanted));
+        return Err(Problem::invalid(differing.map(|(field, wanted)| contradiction(field, wanted))));
     }
     let resource = call.api.decoder.decode(fields.into()).map_err(Problem::invalid)?.resource;
     let names = [("name", &resource.key.name, &key.name), ("mesh", &resource.key.mesh, &key.mesh)];

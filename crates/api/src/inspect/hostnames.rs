@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use ursa_model::{
-    HostnameGenerator, MeshExternalService, MeshMultiZoneService, MeshService, Resource, Spec, Str, label,
+    HostnameGenerator, MeshExternalService, MeshMultiZoneService, MeshService, Resource, Spec, Str, Zone, label,
 };
 
 use crate::call::{Answer, Call, json};
@@ -23,7 +23,12 @@ pub(super) fn answer(call: &Call, service: &Resource) -> Answer {
     for generator in call.snapshot.all::<HostnameGenerator>().filter(|it| !lost_its_name(service, &it.key().name)) {
         names.extend(views.iter().filter_map(|view| call.api.matching.hostname(&generator, view, zone)));
     }
-    let items: Vec<Value> = names.iter().map(|name| json!({"hostname": name, "zones": [{"name": home}]})).collect();
+    // A service that belongs to no zone has its names in each.
+    let zones: Vec<Value> = match service.labels.get(label::ZONE).or(call.api.settings.zone.as_ref()) {
+        Some(zone) => vec![json!({"name": zone})],
+        None => call.snapshot.list(Zone::kind()).map(|zone| json!({"name": zone.key.name})).collect(),
+    };
+    let items: Vec<Value> = names.iter().map(|name| json!({"hostname": name, "zones": zones})).collect();
     json(json!({"total": items.len(), "items": items}))
 }
 

@@ -16,6 +16,7 @@ records! {
     pub struct MeshLoadBalancingStrategy {
         /// The proxies that it configures; the whole mesh by default.
         pub target_ref: Option<TargetRef>,
+        #[always]
         pub to: Vec<To<Conf>>,
     }
 

@@ -8,7 +8,7 @@ use ursa_model::{Key, Labels, Str, TargetKind, label, mesh::MeshServicesMode};
 use super::{Entries, Matched};
 use crate::{
     MeshSettings,
-    policy::{Applies, Entry, on_route},
+    policy::{Applies, Entry, PolicyKind, on_route},
     service::{Addressable, Service, tags_of},
     world::labelled,
 };
@@ -44,13 +44,15 @@ impl Matched<'_> {
         {
             return Vec::new();
         }
-        let policies = self.kinds().flat_map(|policy| {
+        let entries_of = |policy: &PolicyKind| {
             let resources = labelled(self.view, policy.kind, self.sender.mesh, &Labels::default());
-            resources.iter().filter_map(|resource| policy.read(resource)).collect::<Vec<_>>()
-        });
-        let selecting = policies.filter(|policy| self.sender.selectors.contains(&policy.selector));
-        let mut entries: Vec<Entry> = selecting.flat_map(|policy| policy.entries).collect();
-        entries.sort_by(|a, b| a.precedence().cmp(&b.precedence()));
+            let read = resources.iter().filter_map(|resource| policy.read(resource));
+            let selecting = read.filter(|policy| self.sender.selectors.contains(&policy.selector));
+            let mut entries: Vec<Entry> = selecting.flat_map(|policy| policy.entries).collect();
+            entries.sort_by(|a, b| a.precedence().cmp(&b.precedence()));
+            entries
+        };
+        let entries: Vec<Entry> = self.kinds().flat_map(entries_of).collect();
         let named = entries.iter().filter_map(|entry| match &entry.applies {
             Applies::To(target) => tags_of(target)?.get(label::SERVICE).filter(|name| !name.is_empty()).cloned(),
             _ => None,
@@ -68,45 +70,36 @@ impl Matched<'_> {
     }
 
     pub(super) fn resource_destinations(&self) -> Vec<ResourceDestination> {
-        let mut destinations = Vec::new();
-        let mut add = |key: &Key, section: Str, entries: Entries, wider: &[Arc<Entry>]| {
-            let own: Entries =
-                entries.iter().filter(|it| !wider.iter().any(|other| Arc::ptr_eq(it, other))).cloned().collect();
-            destinations.extend((!own.is_empty()).then(|| ResourceDestination {
-                key: key.clone(),
-                section,
-                entries,
-                own,
-            }));
-        };
         let mesh_wide = self.sender.to_whole_mesh();
-        if self.resource(&self.mesh_key()).is_some() {
-            add(&self.mesh_key(), Str::default(), mesh_wide.clone(), &[]);
-        }
+        let mesh = self.resource(&self.mesh_key());
+        let mut destinations = Vec::from_iter(mesh.and_then(|mesh| singled_out(&mesh.key, "", mesh_wide.clone(), &[])));
         for service in Service::all(self.view, self.sender.mesh) {
             let whole = self.sender.to_resource(&Addressable::new(service.kind, &service.resource));
             for port in service.ports() {
-                add(
-                    &service.resource.key,
-                    port.section.clone(),
-                    self.sender.to_resource(&service.addressable(&port)),
-                    &whole,
-                );
+                let entries = self.sender.to_resource(&service.addressable(&port));
+                destinations.extend(singled_out(&service.resource.key, &port.section, entries, &whole));
             }
-            add(&service.resource.key, Str::default(), whole, &mesh_wide);
+            destinations.extend(singled_out(&service.resource.key, "", whole, &mesh_wide));
         }
-        let route_kind = self.kinds().find(|policy| policy.kind.name == TargetKind::MeshHTTPRoute.to_string());
+
+        let in_use: BTreeSet<Key> =
+            destinations.iter().flat_map(|each| self.http_rules(&each.entries)).map(|(route, _)| route).collect();
+        let route_kinds = self.kinds().filter(|policy| policy.kind.name == TargetKind::MeshHTTPRoute.to_string());
         for route in
-            route_kind.iter().flat_map(|policy| labelled(self.view, policy.kind, self.sender.mesh, &Labels::default()))
+            route_kinds.flat_map(|policy| labelled(self.view, policy.kind, self.sender.mesh, &Labels::default()))
         {
-            add(
-                &route.key,
-                Str::default(),
-                on_route(&mesh_wide, &self.sender.naming_route(&route.key), false),
-                &mesh_wide,
-            );
+            let mut own = self.sender.naming_route(&route.key);
+            // A policy that names its route at the top level is shown with the tags, unless resources use the route too.
+            own.retain(|entry| entry.source.route().is_none() || in_use.contains(&route.key));
+            destinations.extend(singled_out(&route.key, "", on_route(&mesh_wide, &own, false), &mesh_wide));
         }
         destinations.sort_by(|a, b| (&a.key.name, &a.key, &a.section).cmp(&(&b.key.name, &b.key, &b.section)));
         destinations
     }
+}
+
+/// `None` if it has no entries but those of what it is part of.
+fn singled_out(key: &Key, section: &str, entries: Entries, wider: &[Arc<Entry>]) -> Option<ResourceDestination> {
+    let own: Entries = entries.iter().filter(|it| !wider.iter().any(|other| Arc::ptr_eq(it, other))).cloned().collect();
+    (!own.is_empty()).then(|| ResourceDestination { key: key.clone(), section: section.into(), entries, own })
 }

@@ -82,12 +82,14 @@ impl Inspector {
         })
     }
 
-    /// With a route, a kind that has entries for it shows those in place of the outbound's.
+    /// With a route, a kind that has entries for it shows those in place of the outbound's, and the kinds that route
+    /// are left out.
     pub fn outbound_policies(&mut self, outbound: &Kri, route: Option<&Kri>) -> Policies {
         self.read(|matched| {
             let (entries, own) =
                 (matched.sent_to(outbound), route.map(|route| matched.naming(route)).unwrap_or_default());
             let entries = |policy: &PolicyKind| match of_kind(policy, &own) {
+                _ if route.is_some() && (policy.route_rules)(&[]).is_some() => Vec::new(),
                 own if own.is_empty() => entries.clone(),
                 own => on_route(&entries, &own, false),
             };
