@@ -138,6 +138,7 @@ mod tests {
             MeshTimeout   port 80 from team=red   own
             MeshTimeout   to any                  slow,own   http.requestTimeout=1s idleTimeout=7s
             MeshTimeout   to MeshService db sql   own        http.requestTimeout=1s idleTimeout=7s
-        "#]].assert_eq(&merged(&answer).to_string());
+        "#]]
+        .assert_eq(&merged(&answer).to_string());
     }
 }
