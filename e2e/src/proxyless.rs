@@ -16,16 +16,22 @@ pub struct Proxyless {
 }
 
 impl Proxyless {
-    /// Registers the service `name`, which calls the services in `calls`.
+    /// Registers the service `name`, which calls the targets in `calls`: tags, or ports of MeshServices.
     pub async fn start(zone: &ControlPlane, mesh: &str, name: &str, calls: &[&str]) -> Result<Self> {
-        let outbound = calls.iter().zip(1..).map(|(to, port)| json!({"port": port, "tags": {"kuma.io/service": to}}));
+        let outbound = calls.iter().zip(1..).map(|(to, port)| match to.split_once(':') {
+            None => json!({"port": port, "tags": {"kuma.io/service": to}}),
+            Some((name, number)) => {
+                let backend = json!({"kind": "MeshService", "name": name, "port": number.parse::<u16>().ok()});
+                json!({"port": port, "backendRef": backend})
+            }
+        });
         let networking = json!({
             "address": next_address(),
             "gateway": {"tags": {"kuma.io/service": name}},
             "outbound": outbound.collect::<Value>(),
         });
-        let resource = json!({"type": "Dataplane", "mesh": mesh, "name": name, "networking": networking});
-        let token = eventually(async || zone.token("dataplane", json!({"mesh": mesh, "name": name})).await).await?;
+        let resource = json!({"type": "Dataplane", "mesh": mesh, "name": name, "labels": {"kuma.io/workload": name}, "networking": networking});
+        let token = eventually(async || zone.token("dataplane", json!({"mesh": mesh, "workload": name})).await).await?;
         let mut process = Process::new(name, "ursa-dp")?;
         process.start_against(zone, &resource, &token, &["proxyless", "--work-dir=."])?;
         eventually(async || Ok(fs::metadata(process.home().join("grpc-bootstrap.json"))?)).await?;

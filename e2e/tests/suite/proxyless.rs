@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, fs};
 
 use anyhow::ensure;
-use serde_json::json;
-use ursa_e2e::{ControlPlane, GrpcClient, Protocol, Proxy, Proxyless, Variant, eventually};
+use serde_json::{Value, json};
+use ursa_e2e::{ControlPlane, GrpcClient, Protocol, Proxy, Proxyless, Service, Variant, Workload, eventually};
 
 use crate::shop;
 
@@ -19,6 +19,21 @@ type: MeshRetry
 mesh: shop
 name: again
 spec: {to: [{targetRef: {kind: Mesh}, default: {grpc: {numRetries: 2, retryOn: [Unavailable]}}}]}
+";
+const IDENTIFIED: &str = "
+{type: Mesh, name: shop, meshServices: {mode: Exclusive}}
+---
+type: MeshIdentity
+mesh: shop
+name: workloads
+spec:
+  selector: {dataplane: {matchLabels: {}}}
+  provider: {type: Bundled, bundled: {autogenerate: {enabled: true}, insecureAllowSelfSigned: true}}
+---
+type: MeshTrafficPermission
+mesh: shop
+name: caller
+spec: {rules: [{default: {allow: [{spiffeID: {type: Exact, value: spiffe://shop.east.mesh.local/workload/caller}}]}}]}
 ";
 
 async fn answered_by(client: &mut GrpcClient, wanted: &[&str]) {
@@ -106,4 +121,28 @@ async fn a_client_fails_over_to_another_zone_with_a_renewed_certificate() {
     answered_by(client, &["backend.blue in east"]).await;
     near.proxy.process.kill();
     answered_by(client, &["backend.blue in west"]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_with_a_mesh_identity_calls_a_mesh_service() {
+    let mut zone = ControlPlane::lone_zone("east").unwrap();
+    zone.process.set("URSA_DP_SERVER_AUTHN_DP_PROXY_TYPE", "none");
+    zone.start().await.unwrap();
+    zone.apply(IDENTIFIED).unwrap();
+    let service = Service { mesh: "shop", name: "backend", protocols: &[Protocol::Grpc], ..Service::default() };
+    let mut target = String::new();
+    let name_workload = |dataplane: &mut Value| {
+        dataplane["labels"] = json!({"kuma.io/workload": "backend"});
+        target = format!("{BACKEND}:{}", dataplane["networking"]["inbound"][0]["port"]);
+    };
+    let backend = Workload::start_with(&zone, service, Variant::Delta, name_workload).await.unwrap();
+    eventually(async || zone.get(&format!("/meshes/shop/meshservices/{BACKEND}")).await).await.unwrap();
+    let launcher = Proxyless::start(&zone, "shop", "caller", &[&target]).await.unwrap();
+    let client = &mut launcher.client(&[]).unwrap();
+    let secure = async || {
+        client.expect(&target, "Name", "backend in east").await?;
+        ensure!(backend.proxy.count(&zone, "", "rbac.allowed").await? > 0, "no permission was checked");
+        Ok(())
+    };
+    eventually(secure).await.unwrap();
 }

@@ -2,5 +2,6 @@
 
 mod identity;
 mod incremental;
+mod proxyless;
 mod reach;
 mod work;

@@ -16,9 +16,15 @@ use crate::envoy::{
 /// The name that `ursa-dp` gives the certificate files in the client's bootstrap.
 const PROVIDER: &str = "mesh";
 
-/// `None` for a cluster that serves Envoy's own purposes, such as a log collector's.
+/// `None` for a cluster that serves Envoy's own purposes, such as a log collector's, or whose transport
+/// gRPC cannot follow.
 pub(super) fn cluster(envoys: Cluster, permissive: bool) -> Option<Cluster> {
     let hashes = matches!(envoys.lb_policy(), LbPolicy::RingHash | LbPolicy::Maglev);
+    // A permissive inbound knows mesh TLS by a protocol name that gRPC cannot offer, and takes plain text.
+    let transport_socket = match envoys.transport_socket.filter(|_| !permissive) {
+        Some(socket) => Some(tls(socket)?),
+        None => None,
+    };
     Some(Cluster {
         name: envoys.name,
         cluster_discovery_type: envoys.cluster_discovery_type,
@@ -26,8 +32,7 @@ pub(super) fn cluster(envoys: Cluster, permissive: bool) -> Option<Cluster> {
         lb_policy: if hashes { LbPolicy::RingHash } else { LbPolicy::RoundRobin }.into(),
         circuit_breakers: envoys.circuit_breakers,
         outlier_detection: envoys.outlier_detection,
-        // A permissive inbound knows mesh TLS by a protocol name that gRPC cannot offer, and takes plain text.
-        transport_socket: envoys.transport_socket.filter(|_| !permissive).and_then(tls),
+        transport_socket,
         ..Default::default()
     })
 }

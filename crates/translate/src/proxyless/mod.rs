@@ -5,6 +5,7 @@
 
 mod backends;
 mod routes;
+mod secrets;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -15,6 +16,7 @@ use ursa_model::{Labels, Str};
 
 use crate::{
     Hashed, Proxy, Scope, Translation,
+    plan::{clusters_of, lift_routes},
     service::{Assignments, Destination, Target},
     sidecar::{self, Describe, Outbounds, Port},
 };
@@ -28,7 +30,7 @@ pub(crate) fn translate(view: &View<'_>, proxy: &Proxy) -> Option<Translation> {
     };
     let parts: Vec<_> = view.get(&subject.reach).iter().map(part).collect();
 
-    let mut config = ProxyConfig { secrets: sidecar.config.secrets.clone(), ..ProxyConfig::default() };
+    let mut config = ProxyConfig { secrets: secrets::adapt(&sidecar).into(), ..ProxyConfig::default() };
     for of in [ResourceType::Listener, ResourceType::Route, ResourceType::Cluster, ResourceType::Endpoints] {
         let resources = parts.iter().flat_map(|part| &part.resources).filter(|(kind, _)| *kind == of);
         config.resources_mut(of).push(Layer::new(resources.map(|(_, resource)| resource.clone())));
@@ -67,9 +69,11 @@ impl Query for Part {
         let (name, mut resources) = (target_name(&destination), Vec::new());
         let mut add = |of, resource| resources.push((of, Arc::new(resource)));
         let own_cluster = destination.cluster(scope.unified_names);
-        let routes = routes::adapt(&name, decoded(&envoy.routes).next(), &own_cluster);
-        let used: BTreeSet<&str> = crate::plan::clusters_of(&routes).into_iter().collect();
-        for cluster in decoded(&envoy.clusters).filter_map(|each| backends::cluster(each, scope.mesh.permissive)) {
+        // The routes are still inline if this is only to be shown.
+        let inline = decoded(&envoy.listeners).flat_map(|mut listener| lift_routes(&mut listener).0);
+        let routes = routes::adapt(&name, decoded(&envoy.routes).chain(inline).next(), &own_cluster);
+        let used: BTreeSet<&str> = clusters_of(&routes).into_iter().collect();
+        for cluster in decoded(&envoy.clusters).filter_map(|each| backends::cluster(each, scope.permissive())) {
             add(ResourceType::Cluster, Encoded::new(&cluster.name, &cluster));
         }
         for endpoints in decoded(&envoy.endpoints).map(backends::endpoints) {
