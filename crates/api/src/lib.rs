@@ -6,6 +6,7 @@ mod catalogue;
 mod insights;
 mod inspect;
 mod list;
+mod openapi;
 mod overview;
 pub mod ports;
 mod problem;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub use auth::{ADMIN_GROUP, Anonymous, User};
 use axum::Router;
+pub use openapi::document as openapi;
 pub use problem::Problem;
 use ursa_model::{Str, read::Decoder};
 use ursa_store::Store;

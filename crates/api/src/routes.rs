@@ -44,6 +44,7 @@ async fn route(api: Arc<Api>, scheme: &'static str, request: Request) -> Answer 
     let query = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
     let call = Call { snapshot: api.store.fresh().await?, api, caller, request, scheme, query };
     match (&method, segments.as_slice()) {
+        (&Method::GET, ["openapi.json"]) => json(crate::openapi(call.api.store.registry())),
         (&Method::GET, ["config"]) => json(&call.api.settings.shown),
         (&Method::GET, ["_resources"]) => catalogue::resources(&call),
         (&Method::GET, ["policies"]) => catalogue::policies(&call),

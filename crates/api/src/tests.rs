@@ -184,3 +184,25 @@ async fn writes_carry_revisions_conditions_and_limits() {
     assert_eq!(server.ask(LOCAL, "GET /meshes/a", &[], "").await.0, 404);
     assert!(server.ask(LOCAL, "GET /meshes/m/traffic-routes", &[], "").await.1.contains("use MeshHTTPRoute"));
 }
+
+#[tokio::test]
+async fn every_operation_in_the_openapi_document_has_a_route() {
+    let (server, registry) = (Server::start(Anonymous::Read).await, Registry::new(core_kinds()));
+    let (_, served) = server.ask(LOCAL, "GET /openapi.json", &[], "").await;
+    assert!(served.ends_with(&openapi(&registry).to_string()));
+    let inbound = json!([{"port": 80, "tags": {"kuma.io/service": "web"}}]);
+    let web = json!({"type": "Dataplane", "mesh": "m", "name": "m", "networking": {"address": "10.0.0.1", "inbound": inbound}});
+    server.ask(LOCAL, "PUT /meshes/m", &[], MESH).await;
+    assert_eq!(server.ask(LOCAL, "PUT /meshes/m/dataplanes/m", &[], &web.to_string()).await.0, 201);
+
+    for (path, methods) in openapi(&registry)["paths"].as_object().unwrap() {
+        let filled: Vec<_> =
+            path.split('/').map(|segment| if segment.starts_with('{') { "m" } else { segment }).collect();
+        for method in methods.as_object().unwrap().keys().filter(|method| *method != "delete") {
+            let (_, said) =
+                server.ask(LOCAL, &format!("{} {}", method.to_uppercase(), filled.join("/")), &[], "").await;
+            let unrouted = ["nothing at", "this path", "has no overview", "is in no mesh", "is in a mesh"];
+            assert!(!unrouted.iter().any(|words| said.contains(words)), "{method} {path}: {said}");
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The JSON Schemas of bodies and parameters.
+
+use schemars::{Schema, SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Value, json};
+use ursa_model::{Encoding, Kind, Scope};
+
+/// A whole resource: the fields that every kind has, its spec and its status.
+pub fn resource(kind: Kind) -> Value {
+    let spec = schema_of(kind.codec.spec_schema);
+    let mut schema = match kind.encoding {
+        Encoding::Protobuf => spec,
+        Encoding::Json => record(json!({"spec": spec})),
+    };
+    let time = json!({"type": "string", "format": "date-time", "readOnly": true});
+    let mut required = schema["required"].as_array().cloned().unwrap_or_default();
+    required.extend(["type".into(), "name".into()]);
+    let fields = &mut schema["properties"];
+    fields["type"] = json!({"type": "string", "const": kind.name});
+    fields["name"] = text();
+    fields["labels"] = json!({"type": "object", "additionalProperties": text()});
+    fields["kri"] = json!({"type": "string", "readOnly": true});
+    (fields["creationTime"], fields["modificationTime"]) = (time.clone(), time);
+    if kind.scope == Scope::Mesh {
+        fields["mesh"] = text();
+    }
+    if (kind.codec.has_status)() {
+        fields["status"] = schema_of(kind.codec.status_schema);
+    }
+    schema["required"] = required.into();
+    schema
+}
+
+fn schema_of(schema: fn(&mut SchemaGenerator) -> Schema) -> Value {
+    schema(&mut SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator())
+        .into()
+}
+
+pub fn token_requests() -> [(&'static str, Value); 3] {
+    let tags = json!({"type": "object", "additionalProperties": list(text())});
+    let scope = list(json!({"type": "string", "enum": ["cp", "ingress", "egress"]}));
+    [
+        ("dataplane", json!({"mesh": text(), "name": text(), "tags": tags, "type": text(), "workload": text()})),
+        ("zone", json!({"zone": text(), "scope": scope})),
+        ("user", json!({"name": text(), "groups": list(text())})),
+    ]
+    .map(|(subject, mut claims)| {
+        claims["validFor"] = text();
+        (subject, record(claims))
+    })
+}
+
+pub fn page_of(item: Value) -> Value {
+    record(json!({"total": integer(), "items": list(item), "next": {"type": ["string", "null"]}}))
+}
+
+pub fn written() -> Value {
+    record(json!({"warnings": list(text())}))
+}
+
+pub fn applied() -> Value {
+    let result = json!({"type": "string", "enum": ["created", "changed", "unchanged"]});
+    let item = record(json!({"type": text(), "mesh": text(), "name": text(), "result": result, "warnings": faults()}));
+    record(json!({"revision": integer(), "dryRun": {"type": "boolean"}, "items": list(item)}))
+}
+
+pub fn problem() -> Value {
+    let causes = list(record(json!({"field": text(), "message": text()})));
+    record(json!({
+        "type": text(),
+        "status": integer(),
+        "title": text(),
+        "detail": text(),
+        "invalid_parameters": faults(),
+        "details": text(),
+        "causes": causes,
+    }))
+}
+
+pub fn parameter(name: &str) -> Value {
+    match name {
+        "size" | "offset" => integer(),
+        "dryRun" | "include_eds" | "shadow" | "usedonly" => json!({"type": "boolean"}),
+        "tag" => list(text()),
+        _ => text(),
+    }
+}
+
+pub fn reference(name: &str) -> Value {
+    json!({"$ref": format!("#/components/schemas/{name}")})
+}
+
+pub fn object() -> Value {
+    json!({"type": "object"})
+}
+
+pub fn text() -> Value {
+    json!({"type": "string"})
+}
+
+fn integer() -> Value {
+    json!({"type": "integer"})
+}
+
+fn list(items: Value) -> Value {
+    json!({"type": "array", "items": items})
+}
+
+fn record(properties: Value) -> Value {
+    json!({"type": "object", "properties": properties})
+}
+
+fn faults() -> Value {
+    list(record(json!({"field": text(), "reason": text(), "line": integer()})))
+}
