@@ -88,6 +88,11 @@ enum Command<Extra: Subcommand> {
     Extra(Extra),
 }
 
+/// The whole command line, with the binary's own subcommands.
+pub fn command<Extra: Subcommand>() -> clap::Command {
+    Cli::<Extra>::command()
+}
+
 /// Runs the command line. The binary may add subcommands of its own, which `run_extra` runs.
 pub fn main<Extra: Subcommand>(registry: Registry, run_extra: impl FnOnce(Extra) -> Result<()>) -> ExitCode {
     let Cli { global, command } = Cli::parse();

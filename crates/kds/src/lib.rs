@@ -30,3 +30,7 @@ pub use names::{hashed_name, is_zone_name};
 
 /// The most that either side takes in one message.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+/// The protocol and the specs that it carries, each an encoded `FileDescriptorSet`.
+pub const DESCRIPTOR_SETS: [&[u8]; 2] =
+    [include_bytes!(concat!(env!("OUT_DIR"), "/protocol.bin")), include_bytes!(concat!(env!("OUT_DIR"), "/specs.bin"))];

@@ -15,6 +15,7 @@ use std::{io::IsTerminal, process::ExitCode};
 use anyhow::Result;
 use clap::{ArgMatches, Command};
 
+pub use crate::settings::table::ALL as SETTINGS;
 use crate::settings::{Settings, Sources};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

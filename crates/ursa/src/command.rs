@@ -16,7 +16,7 @@ use crate::{
 /// Settings come from a YAML file and from URSA_* variables. With none, it runs as a lone zone on SQLite.
 #[derive(Parser)]
 #[command(name = "ursa-cp", version)]
-struct Arguments {
+pub struct Arguments {
     /// A YAML file of settings
     #[arg(short, long, global = true, value_name = "FILE")]
     config_file: Option<PathBuf>,

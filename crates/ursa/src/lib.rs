@@ -3,6 +3,8 @@
 mod command;
 mod logging;
 mod settings;
+#[cfg(test)]
+mod surface;
 mod tools;
 mod wiring;
 

@@ -1,5 +1,5 @@
 mod sources;
-mod table;
+pub mod table;
 #[cfg(test)]
 mod tests;
 

@@ -96,7 +96,7 @@ impl Given {
 
 impl Entry {
     /// The variable's name, without its prefix.
-    fn variable(&self) -> String {
+    pub(crate) fn variable(&self) -> String {
         self.irregular.first().map_or_else(|| variable_for(self.path), ToString::to_string)
     }
 }

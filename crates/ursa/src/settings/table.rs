@@ -269,7 +269,7 @@ settings! {
 }
 
 /// Kuma's settings for polling, caching and reporting. Ursa does none of those, so it takes them without a word.
-pub(super) const NEEDLESS: &[&str] = &[
+pub(crate) const NEEDLESS: &[&str] = &[
     "dpServer.hds.refreshInterval",
     "coreResources.status.meshIdentityInterval",
     "coreResources.status.meshMultiZoneServiceInterval",

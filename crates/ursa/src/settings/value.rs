@@ -25,7 +25,7 @@ pub(super) trait Value: Sized {
 }
 
 /// One row of the table of settings.
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub path: &'static str,
     /// The variable's name without its prefix, where that does not follow from the path.
     pub irregular: &'static [&'static str],
@@ -47,7 +47,7 @@ macro_rules! settings {
             pub shown: serde_json::Value,
         }
 
-        pub(super) const ENTRIES: &[super::value::Entry] = &[$(super::value::Entry {
+        pub(crate) const ENTRIES: &[super::value::Entry] = &[$(super::value::Entry {
             path: $path,
             irregular: &[$($variable)?],
             is_list: <$type as super::value::Value>::IS_LIST,
