@@ -1,4 +1,4 @@
-.PHONY: build demo test lint
+.PHONY: build demo test test-envoys lint
 
 build:
 	cargo build --locked --workspace
@@ -12,9 +12,18 @@ demo:
 test: build
 	@scripts/postgres
 	@scripts/envoy >/dev/null
+	@scripts/grpcio >/dev/null
 	cargo test --locked --workspace
+
+# The end-to-end tests again, on the oldest and the newest Envoy that is supported.
+test-envoys: build
+	for end in oldest newest; do \
+	  ENVOY_VERSION=$$end scripts/envoy && ENVOY_VERSION=$$end cargo test --locked --workspace --test suite || exit; \
+	done
 
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --test corpus -- --deny warnings
 	shellcheck .ci/run scripts/*
+	ruff check e2e
+	ruff format --check e2e
