@@ -16,6 +16,9 @@ use crate::{
     plan::{RoutePlan, http_filter},
 };
 
+/// gRPC makes no more, and logs an error if it is asked to.
+const MOST_RETRIES: u32 = 4;
+
 pub(super) fn listener(name: &str) -> Listener {
     let manager = HttpConnectionManager {
         route_specifier: Some(RouteSpecifier::Rds(Rds { config_source: build::ads(), route_config_name: name.into() })),
@@ -61,7 +64,7 @@ fn retries(envoys: RetryPolicy) -> Option<RetryPolicy> {
     // gRPC cannot tell which requests may be repeated, and would repeat them all.
     (!retry_on.is_empty() && envoys.retriable_request_headers.is_empty()).then(|| RetryPolicy {
         retry_on,
-        num_retries: envoys.num_retries,
+        num_retries: envoys.num_retries.and_then(|count| build::uint32(count.value.min(MOST_RETRIES))),
         retry_back_off: envoys.retry_back_off,
         ..Default::default()
     })
