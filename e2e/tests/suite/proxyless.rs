@@ -146,3 +146,13 @@ async fn a_client_with_a_mesh_identity_calls_a_mesh_service() {
     };
     eventually(secure).await.unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_needs_no_certificate_in_a_mesh_without_tls() {
+    let mut zone = ControlPlane::lone_zone("east").unwrap();
+    zone.start().await.unwrap();
+    zone.apply("{type: Mesh, name: shop}").unwrap();
+    let _backend = shop::backend(&zone, "blue", Protocol::Grpc, Variant::Delta).await;
+    let launcher = Proxyless::start(&zone, "shop", "caller", &[BACKEND]).await.unwrap();
+    answered_by(&mut launcher.client(&[]).unwrap(), &["backend.blue in east"]).await;
+}

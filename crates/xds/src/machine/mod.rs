@@ -185,7 +185,7 @@ impl Machine {
         if self.variant == Variant::Sotw && matches!(of, ResourceType::Route | ResourceType::Secret) {
             // SotW has no way to say that one of these is missing.
             changes.retain(|change| change.new.is_some());
-            if changes.is_empty() {
+            if changes.is_empty() && !(subscription.wildcard && subscription.is_unanswered()) {
                 return None;
             }
         }

@@ -261,3 +261,30 @@ fn a_new_caller_resends_only_what_names_it() {
     assert_eq!(client.push(calling("web")), "");
     assert_eq!(client.push(calling("shop")), "Listener stamped");
 }
+
+#[test]
+fn a_star_is_answered_once_for_every_type_even_if_there_is_nothing() {
+    for (variant, of) in BOTH.into_iter().flat_map(|variant| ResourceType::ALL.map(|of| (variant, of))) {
+        let mut client = Client::new(variant, Arc::default());
+        client.want(of, &["*"]);
+        assert_eq!(client.take(), format!("{of:?}"));
+        assert!(client.answer(of, None));
+        assert_eq!(client.take(), "");
+    }
+}
+
+#[test]
+fn a_client_that_names_its_clusters_keeps_each_until_it_lets_go() {
+    let mut client = Client::new(Variant::Sotw, routed_to("blue", ""));
+    for (of, name) in [(Listener, "inbound"), (Route, "web"), (Cluster, "blue"), (Endpoints, "blue")] {
+        client.want(of, &[name]);
+        client.take();
+        client.answer(of, None);
+    }
+    assert_eq!(client.push(routed_to("green", "")), "Route web");
+    client.answer(Route, None);
+    client.want(Cluster, &["blue", "green"]);
+    assert_eq!(client.take(), "Cluster blue green");
+    client.answer(Cluster, None);
+    assert_eq!(client.take(), "");
+}
