@@ -76,7 +76,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let word: String = word.chars().take(128).filter(|c| !"-_".contains(*c)).collect::<String>().to_lowercase();
     let distance = |candidate: &str| strsim::osa_distance(&word, &candidate.to_lowercase());
     let (best, candidate) = candidates.into_iter().map(|candidate| (distance(candidate), candidate)).min()?;
-    (best <= (word.len() / 3).max(1)).then_some(candidate)
+    (best <= (word.chars().count() / 3).max(1)).then_some(candidate)
 }
 
 /// Why Envoy's regular expression engine, RE2, would refuse `pattern`.

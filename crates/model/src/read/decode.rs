@@ -146,8 +146,9 @@ impl Resource {
     pub fn validate(&self) -> Findings {
         let mut findings = Findings::default();
         let mut check = findings.check();
+        check.field("name").require(!self.key.name.is_empty(), "is required");
         check.field("name").require(
-            syntax::is_subdomain(&self.key.name),
+            self.key.name.is_empty() || syntax::is_subdomain(&self.key.name),
             "must be up to 253 lower-case letters, digits, dashes and dots, with a letter or digit at each end",
         );
         if self.key.kind.scope == Scope::Mesh {

@@ -118,6 +118,21 @@ fn nothing_is_dropped() {
 }
 
 #[test]
+fn slips_of_pasting_and_typing_are_named_on_their_own_line() {
+    for (text, cause) in [
+        ("```yaml\ntype: Mesh\nname: a\n```\n", "Markdown"),
+        ("// mine\n{\n  \"type\": \"Mesh\",\n  \"name\": \"a\"\n}\n", "start with #"),
+        ("type:\u{a0}Mesh\nname: a\n", "no-break space"),
+        ("type: Mesh\n", "is required"),
+    ] {
+        let faults = read_with(text, &[]).unwrap_err();
+        assert!(faults.iter().any(|fault| fault.line == 1 && fault.reason.contains(cause)), "{faults:?}");
+    }
+    let wide = read_with("type: ＭｅｓｈＲｅｔｒｙ\nname: a", &[]).unwrap_err();
+    assert!(!wide[0].reason.contains("did you mean"), "{wide:?}");
+}
+
+#[test]
 fn bombs_are_refused_by_the_name_of_their_limit() {
     let laughs = (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
     let reason = |text: String| read_with(text, &[]).unwrap_err().remove(0).reason;

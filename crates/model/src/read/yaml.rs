@@ -186,7 +186,21 @@ impl<'t> Builder<'_, 't> {
         if let Some(offset) = self.text.lines().skip(line.saturating_sub(1)).take(suspects).position(badly_indented) {
             return Fault::at(line + offset, "not valid YAML: indent with plain spaces, not tabs or other blanks");
         }
-        Fault::at(line, format!("not valid YAML: {}", error.info()))
+        // Pasted text often reads as the start of a value, so the parser stumbles a line or two later.
+        let nearby = (1..).zip(self.text.lines()).take(line).skip(line.saturating_sub(3));
+        let pasted = nearby.filter_map(|(line, text)| Some((line, pasting_slip(text)?))).last();
+        let info = error.info();
+        let (line, reason) = pasted.unwrap_or((line, &info));
+        Fault::at(line, format!("not valid YAML: {reason}"))
+    }
+}
+
+fn pasting_slip(line: &str) -> Option<&'static str> {
+    match line.trim_start() {
+        text if text.starts_with("```") => Some("remove the ``` lines of Markdown"),
+        text if text.starts_with("//") || text.starts_with("/*") => Some("a comment must start with #"),
+        text if text.contains(":\u{a0}") => Some("a no-break space follows the colon; type a plain one"),
+        _ => None,
     }
 }
 
