@@ -89,7 +89,9 @@ impl Generator {
     /// The start of the grace period is kept on the service, so that it runs on under another leader.
     fn retire(&self, stored: &Resource, time: Timestamp) -> Wanted {
         let Ok(start) = stored.labels.value(label::GRACE_PERIOD_START).parse::<Timestamp>() else {
-            return stored.clone().with_labels(stored.labels.with(label::GRACE_PERIOD_START, time.to_string())).into();
+            // With no colons it is a valid label, so that the service can be exported and applied.
+            let start = time.strftime("%Y%m%dT%H%M%SZ").to_string();
+            return stored.clone().with_labels(stored.labels.with(label::GRACE_PERIOD_START, start)).into();
         };
         match start.checked_add(self.settings.grace_period) {
             Ok(end) if end <= time => Wanted::Nothing,

@@ -1,6 +1,6 @@
 //! Gives services the host names that HostnameGenerators make for them. In a mesh, a name leads to one service.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use ursa_model::{
     HostnameGenerator, Key, MeshExternalService, MeshMultiZoneService, MeshService, Resource, Spec, Str, Timestamp,
@@ -24,13 +24,15 @@ pub(super) struct Hostnames {
     /// By name.
     generators: Vec<Typed<HostnameGenerator>>,
     proposals: HashMap<Key, Vec<Proposal>>,
-    /// By mesh and host name. The first wins.
-    claims: Index<(Str, Str), Claim>,
+    /// The first wins.
+    claims: Index<Name, Claim>,
     unsettled: Unsettled,
 }
 
+/// A mesh, and a host name in it.
+type Name = (Str, Str);
+
 /// What one generator makes of one service.
-#[derive(PartialEq)]
 struct Proposal {
     hostname: Result<Str, String>,
     claim: Claim,
@@ -66,24 +68,18 @@ impl Hostnames {
         self.generators.iter().filter_map(proposal).collect()
     }
 
-    fn refile(&mut self, key: &Key, now: &Snapshot) {
+    /// Notes in `holders` who had each name that it touches, unless that is already noted.
+    fn refile(&mut self, key: &Key, now: &Snapshot, holders: &mut BTreeMap<Name, Option<Key>>) {
         let old = self.proposals.remove(key).unwrap_or_default();
         let new = now.get(key).map(|service| self.propose(service)).unwrap_or_default();
         self.unsettled.insert(key.clone());
-        if old != new {
-            for (proposal, is_new) in old.iter().map(|it| (it, false)).chain(new.iter().map(|it| (it, true))) {
-                let Ok(hostname) = &proposal.hostname else { continue };
-                let name = (key.mesh.clone(), hostname.clone());
-                let holder = |claims: &Index<_, Claim>| claims.get(&name).next().map(|claim| claim.service.clone());
-                let earlier = holder(&self.claims);
-                match is_new {
-                    true => self.claims.insert(name.clone(), proposal.claim.clone()),
-                    false => self.claims.remove(&name, &proposal.claim),
-                }
-                // The others are told who has the name.
-                if holder(&self.claims) != earlier {
-                    self.unsettled.extend(self.claims.get(&name).map(|claim| claim.service.clone()));
-                }
+        for (proposal, is_new) in old.iter().map(|it| (it, false)).chain(new.iter().map(|it| (it, true))) {
+            let Ok(hostname) = &proposal.hostname else { continue };
+            let name = (key.mesh.clone(), hostname.clone());
+            holders.entry(name.clone()).or_insert_with(|| holder(&self.claims, &name).cloned());
+            match is_new {
+                true => self.claims.insert(name, proposal.claim.clone()),
+                false => self.claims.remove(&name, &proposal.claim),
             }
         }
         if !new.is_empty() {
@@ -100,9 +96,14 @@ impl Controller for Hostnames {
         if generators_changed {
             self.generators = now.all().collect();
         }
+        let mut holders = BTreeMap::new();
         for kind in service_kinds() {
-            now.changes_of(kind, before).for_each(|change| self.refile(change.key(), now));
-            now.list(kind).take_while(|_| generators_changed).for_each(|service| self.refile(&service.key, now));
+            now.changes_of(kind, before).for_each(|change| self.refile(change.key(), now, &mut holders));
+            now.list(kind).take_while(|_| generators_changed).for_each(|it| self.refile(&it.key, now, &mut holders));
+        }
+        // All who want a name are told who has it.
+        for (name, _) in holders.iter().filter(|(name, earlier)| holder(&self.claims, name) != earlier.as_ref()) {
+            self.unsettled.extend(self.claims.get(name).map(|claim| claim.service.clone()));
         }
 
         self.unsettled.settle(now, time, |key, stored| {
@@ -110,12 +111,11 @@ impl Controller for Hostnames {
             let (mut addresses, mut reports) = (Vec::new(), Vec::new());
             for Proposal { hostname, claim } in self.proposals.get(key).into_iter().flatten() {
                 let hostname_generator_ref = GeneratorRef { core_name: claim.generator.clone() };
-                let rival = |name: &Str| {
-                    self.claims.get(&(key.mesh.clone(), name.clone())).next().filter(|it| it.service != *key)
-                };
+                let rival =
+                    |name: &Str| holder(&self.claims, &(key.mesh.clone(), name.clone())).filter(|it| *it != key);
                 let condition = match hostname.as_ref().map(|name| (name, rival(name))) {
                     Err(reason) => Condition::new("Generated", false, "TemplateError", reason),
-                    Ok((name, Some(Claim { service, .. }))) => {
+                    Ok((name, Some(service))) => {
                         Condition::new("Generated", false, "Collision", format!("{name} already leads to {service}"))
                     }
                     Ok((name, None)) => {
@@ -133,6 +133,10 @@ impl Controller for Hostnames {
             with_names((**stored).clone(), &(addresses, reports)).into()
         })
     }
+}
+
+fn holder<'a>(claims: &'a Index<Name, Claim>, name: &Name) -> Option<&'a Key> {
+    claims.get(name).next().map(|claim| &claim.service)
 }
 
 fn with_names(service: Resource, names: &(Vec<Address>, Vec<GeneratorStatus>)) -> Resource {

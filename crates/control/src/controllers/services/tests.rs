@@ -120,6 +120,7 @@ fn a_generated_service_outlives_its_dataplanes_by_the_grace_period_even_under_a_
     assert_eq!(shown::<MeshService>(&bench.now, "web")["labels"].get(label::GRACE_PERIOD_START), None);
 
     bench.settle(gone());
+    assert!(bench.now.list(MeshService::kind()).all(|service| service.validate().errors.is_empty()));
     let mut successor = Bench::new(controller(&"east".into(), &settings()));
     (successor.now, successor.time) = (bench.now, bench.time + HOUR / 2);
     assert_eq!(successor.settle(Commit::new()), 0);
