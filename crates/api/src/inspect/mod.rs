@@ -128,5 +128,11 @@ fn members(call: &Call, service: &Resource) -> Vec<Arc<Resource>> {
     let zone = service.labels.get(label::ZONE);
     let in_zone = |dataplane: &Resource| zone.is_none_or(|zone| dataplane.labels.has(label::ZONE, zone));
     let all = call.snapshot.list_in(Dataplane::kind(), &service.key.mesh);
-    all.filter(|dataplane| in_zone(dataplane) && call.api.matching.serves(selector, dataplane)).cloned().collect()
+    // A selector means the name that a Dataplane has in its zone, and global holds it under another.
+    let serves = |dataplane: &Resource| {
+        let name = if call.api.settings.zone.is_some() { &dataplane.key.name } else { dataplane.display_name() };
+        let key = Key { name: name.clone(), ..dataplane.key.clone() };
+        call.api.matching.serves(selector, &Resource { key, ..dataplane.clone() })
+    };
+    all.filter(|dataplane| in_zone(dataplane) && serves(dataplane)).cloned().collect()
 }

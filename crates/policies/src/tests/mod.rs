@@ -2,6 +2,7 @@
 
 mod identity;
 mod incremental;
+mod inspection;
 mod proxyless;
 mod reach;
 mod work;

@@ -13,8 +13,7 @@ use crate::world::{has_labels, rarest};
 /// Whether a MeshService's selector picks a Dataplane of its mesh.
 pub fn selects(selector: &Selector, dataplane: &Resource) -> bool {
     if let Some(reference) = &selector.dataplane_ref {
-        // Global holds it under another name.
-        return [&dataplane.key.name, dataplane.display_name()].contains(&&reference.name);
+        return reference.name == dataplane.key.name;
     }
     if let Some(tags) = &selector.dataplane_tags {
         let mut inbounds = dataplane.spec::<Dataplane>().into_iter().flat_map(|it| &it.networking.inbound);
