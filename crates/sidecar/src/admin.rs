@@ -11,6 +11,7 @@ use serde_json::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
+#[derive(Clone)]
 pub struct Admin {
     client: Client,
     origin: String,
@@ -37,6 +38,12 @@ impl Admin {
     /// Whether Envoy has its first configuration and is serving.
     pub async fn is_ready(&self) -> bool {
         self.client.get(format!("{}/ready", self.origin)).send().await.is_ok_and(|reply| reply.status().is_success())
+    }
+
+    /// In Prometheus's text format.
+    pub async fn metrics(&self, include_unused: bool, timeout: Duration) -> Result<String> {
+        let url = format!("{}/stats/prometheus{}", self.origin, if include_unused { "" } else { "?usedonly" });
+        Ok(self.client.get(url).timeout(timeout).send().await?.error_for_status()?.text().await?)
     }
 
     /// Makes Envoy fail health checks and ask its peers to close their connections. It goes on serving.

@@ -1,6 +1,6 @@
 //! Asks the zone for Envoy's bootstrap, for as long as it is worth asking.
 
-use std::{error::Error, path::Path, time::Duration};
+use std::{collections::BTreeMap, error::Error, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use reqwest::{Client, StatusCode, header::RETRY_AFTER};
@@ -98,6 +98,7 @@ fn request(settings: &Settings, envoy: &envoy::Version, work_dir: &Path) -> Valu
         "systemCaPath": settings.system_ca_path,
         "ipv6Enabled": settings.ipv6,
         "readinessPort": settings.readiness_port,
+        "dynamicMetadata": BTreeMap::from_iter(std::env::var("HOST_IP").map(|ip| ("HOST_IP", ip))),
         "features": settings.features,
         "metricsResources": {"certPath": settings.metrics_cert_path, "keyPath": settings.metrics_key_path},
     })

@@ -8,6 +8,7 @@ mod identity;
 mod proxyless;
 mod run;
 mod settings;
+mod telemetry;
 mod zone;
 
 use std::{io::IsTerminal, process::ExitCode};

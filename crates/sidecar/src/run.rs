@@ -18,7 +18,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{admin::Admin, bootstrap, envoy, settings::Settings};
+use crate::{admin::Admin, bootstrap, envoy, settings::Settings, telemetry};
 
 #[derive(Default)]
 struct Readiness {
@@ -53,6 +53,8 @@ pub async fn run(settings: &Settings) -> Result<()> {
     let admin = readiness.admin.get_or_init(|| admin);
     let path = work_dir.join("bootstrap.yaml");
     write_private(&path, &bootstrap)?;
+    let in_mesh = !settings.identity.mesh.is_empty();
+    let _telemetry = in_mesh.then(|| telemetry::start(&settings.identity, &work_dir, admin)).transpose()?;
     let mut envoy = envoy::start(&binary, &path, &settings.envoy)?;
     tracing::info!(name = settings.identity.name, pid = envoy.id(), "started Envoy");
     supervise(&mut envoy, admin, &readiness.terminating, &mut signals, settings).await

@@ -148,6 +148,7 @@ fn features(sources: &Sources<'_>) -> Result<Vec<&'static str>> {
         ("feature-bind-outbounds", sources.switch(BIND_OUTBOUNDS)?),
         ("feature-unified-resource-naming", sources.switch(UNIFIED_NAMES)?),
         ("feature-strict-inbound-ports", sources.switch(STRICT_INBOUND_PORTS)?),
+        ("feature-otel-via-kuma-dp", sources.switch(TELEMETRY_RELAY)?),
         ("feature-reuse-port", sources.switch(REUSE_PORT)?),
     ];
     Ok(features.into_iter().filter_map(|(name, on)| on.then_some(name)).collect())

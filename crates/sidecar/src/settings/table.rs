@@ -75,6 +75,8 @@ settings! {
     METRICS_KEY = "DATAPLANE_RUNTIME_METRICS_KEY_PATH", "metrics-key-path",
         "dataplaneRuntime.metrics.metricsKeyPath", "",
         "The key of that certificate";
+    TELEMETRY_RELAY = "DATAPLANE_RUNTIME_OTEL_PIPE_ENABLED", "", "dataplaneRuntime.otelPipeEnabled", "true",
+        "Pass OpenTelemetry data on to collectors, instead of leaving that to Envoy";
     SYSTEM_CA = "DATAPLANE_RUNTIME_DYNAMIC_SYSTEM_CA_PATH", "", "dataplaneRuntime.systemCaPath", "",
         "The system's CA bundle, if it is not in a usual place";
     BIND_OUTBOUNDS = "DATAPLANE_RUNTIME_BIND_OUTBOUNDS", "bind-outbounds", "dataplaneRuntime.bindOutbounds", "false",
