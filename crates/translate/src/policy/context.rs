@@ -121,7 +121,7 @@ impl Query for ProxyWide {
     type Output = Vec<Arc<Entry>>;
 
     fn compute(&self, view: &View<'_>) -> Self::Output {
-        gather(view, &self.0.mesh.name, &self.0.selectors, &[Anchor::Proxy])
+        gather(view, &self.0.mesh.name, &self.0.selectors, &[Anchor::Proxy, Anchor::Implied])
     }
 }
 

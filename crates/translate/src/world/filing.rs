@@ -15,7 +15,7 @@ use ursa_model::{
 
 use super::{
     Installation, Lookup,
-    index::{Bucket, Counted, Entries, Names, Offer, Offers, Selectors, Subsets, Wanted},
+    index::{Anchor, Bucket, Counted, Entries, Names, Offer, Offers, Selectors, Subsets, Wanted},
 };
 use crate::{
     identity::{self, Material},
@@ -129,11 +129,13 @@ impl Filings {
     fn policy(&mut self, resource: &Resource, kind: &PolicyKind) {
         let Some(policy) = kind.read(resource) else { return };
         let (mesh, selector) = (&resource.key.mesh, policy.selector);
-        for (position, entry) in policy.entries.into_iter().chain(policy.implied).enumerate() {
+        let written = policy.entries.into_iter().map(|entry| (entry.anchors(), entry));
+        let implied = policy.implied.into_iter().map(|entry| (vec![Anchor::Implied], entry));
+        for (position, (anchors, entry)) in written.chain(implied).enumerate() {
             let needing = selector.needs();
             self.selectors.push((Selectors { mesh: mesh.clone(), needing }, (entry.side(), selector.clone())));
             let entry = Arc::new(entry);
-            for anchor in entry.anchors() {
+            for anchor in anchors {
                 let bucket = Entries { mesh: mesh.clone(), selector: selector.clone(), anchor };
                 self.entries.push((bucket, (resource.key.clone(), position), entry.clone()));
             }

@@ -75,6 +75,8 @@ impl Input for Entries {
 pub(crate) enum Anchor {
     Inbound,
     Proxy,
+    /// As `Proxy`, for settings that the author wrote in another section.
+    Implied,
     AnyDestination,
     Name(Str),
     Label((Str, Str)),
