@@ -71,7 +71,7 @@ impl Zone {
     /// Adds a resource of the mesh `demo`, given its spec.
     #[must_use]
     pub fn policy(self, kind: &str, name: &str, spec: &str) -> Self {
-        self.with(&format!("type: {kind}\nmesh: demo\nname: {name}\nspec:\n  {}", spec.replace('\n', "\n  ")))
+        self.with(&document(kind, name, spec))
     }
 
     /// Gives a resource of the mesh `demo` the status that a controller would.
@@ -107,9 +107,20 @@ impl Zone {
     }
 }
 
+static DECODER: LazyLock<Decoder> =
+    LazyLock::new(|| Decoder::new(Registry::new(core_kinds().into_iter().chain(crate::kinds()))));
+
+fn document(kind: &str, name: &str, spec: &str) -> String {
+    format!("type: {kind}\nmesh: demo\nname: {name}\nspec:\n  {}", spec.replace('\n', "\n  "))
+}
+
+/// The reasons why a spec is refused, a line each.
+pub fn refusal(kind: &str, spec: &str) -> String {
+    let faults = DECODER.read(document(kind, "refused", spec).as_bytes(), &Default::default()).unwrap_err();
+    faults.iter().map(|fault| fault.reason.clone() + "\n").collect()
+}
+
 pub fn read(yaml: &str) -> Vec<Resource> {
-    static DECODER: LazyLock<Decoder> =
-        LazyLock::new(|| Decoder::new(Registry::new(core_kinds().into_iter().chain(crate::kinds()))));
     let documents =
         DECODER.read(yaml.as_bytes(), &Default::default()).unwrap_or_else(|faults| panic!("{faults:?} in {yaml}"));
     documents.into_iter().map(|document| document.resource).collect()

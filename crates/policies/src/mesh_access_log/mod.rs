@@ -1,6 +1,8 @@
 mod apply;
 mod line;
 mod logger;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use ursa_model::{

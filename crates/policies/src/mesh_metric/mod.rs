@@ -1,5 +1,7 @@
 mod apply;
 mod page;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use ursa_model::{Check, Descriptor, Duration, Flow, Key, Labels, PolicyShape, Spec, Str, TargetRef, choices, records};

@@ -1,5 +1,7 @@
 mod apply;
 mod chains;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use ipnet::IpNet;

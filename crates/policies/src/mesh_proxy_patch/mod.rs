@@ -3,6 +3,8 @@ mod edit;
 mod filters;
 mod json_patch;
 mod snippet;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use ursa_model::{Check, Descriptor, Flow, Key, Labels, NoStatus, PolicyShape, Spec, Str, TargetRef, choices, records};

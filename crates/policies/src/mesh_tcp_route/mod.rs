@@ -1,4 +1,6 @@
 mod apply;
+#[cfg(test)]
+mod tests;
 
 use ursa_model::{
     Check, Descriptor, Flow, Key, Labels, NoStatus, PolicyShape, Spec,

@@ -1,4 +1,6 @@
 mod apply;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use ursa_model::{

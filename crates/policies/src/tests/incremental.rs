@@ -47,17 +47,35 @@ const DOCUMENTS: &[&str] = &[
     "{type: MeshCircuitBreaker, POLICY, to: [{targetRef: DESTINATION, default: {connectionLimits: {maxConnections: #}}}]}}",
     "{type: MeshHTTPRoute, POLICY, to: [{targetRef: {kind: MeshService, name: <a|b>}, rules: [{matches: [{path: {type: PathPrefix, value: /<x|y>}}],
       default: {backendRefs: [<{kind: MeshServiceSubset, name: a, tags: {version: v2}}|{kind: MeshService, name: b, port: 80}|{kind: MeshService, name: c}>]}}]}]}}",
+    "{type: MeshTCPRoute, POLICY, to: [{targetRef: {kind: MeshService, name: <a|c>},
+      rules: [{default: {backendRefs: [{kind: MeshServiceSubset, name: <a|b>, tags: {version: v1}}]}}]}]}}",
+    "{type: MeshTLS, POLICY, rules: [{default: {mode: <Strict|Permissive>}}]}}",
+    "{type: MeshTLS, mesh: demo, name: p-#, spec: {rules: [{default: {tlsVersion: {min: <TLS12|TLS13>}}}]}}",
+    "{type: MeshPassthrough, POLICY, default: {passthroughMode: <All|Matched>, appendMatch: [{type: IP, value: 127.0.5.#}]}}}",
+    "{type: MeshFaultInjection, POLICY, rules: [{default: {http: [{delay: {value: #s, percentage: 1}}]}}]}}",
+    "{type: MeshRateLimit, mesh: demo, name: p-#, spec: {targetRef: {kind: Dataplane, labels: {app: <a|b>}},
+      rules: [{default: {local: {http: {requestRate: {num: #, interval: 1s}}}}}]}}",
+    "{type: MeshHealthCheck, POLICY, to: [{targetRef: DESTINATION, default: {interval: #s, http: {}, tcp: {}}}]}}",
+    "{type: MeshProxyPatch, POLICY, default: {appendModifications: [{cluster: <{operation: Add, value: 'name: c#'}|{operation: Patch,
+      match: {name: a}, jsonPatches: [{op: replace, path: /lbPolicy, value: RANDOM}]}>}]}}}",
+    "{type: MeshOpenTelemetryBackend, mesh: demo, name: otel, spec: {protocol: <grpc|http>, endpoint: {port: #}}}",
+    "{type: MeshAccessLog, POLICY, <rules: [{|to: [{targetRef: {kind: Mesh},> default: {backends: [<{type: File, file: {path: /#}}|COLLECTOR>]}}]}}",
+    "{type: MeshTrace, POLICY, default: {sampling: {random: #}, backends: [COLLECTOR]}}}",
+    "{type: MeshMetric, POLICY, default: {backends: [<{type: Prometheus, prometheus: {port: 567#}}|COLLECTOR>]}}}",
     "{type: MeshLoadBalancingStrategy, POLICY, to: [{targetRef: <{kind: Mesh}|{kind: MeshService, name: a}>, default: {localityAwareness:
       <{disabled: true}|{localZone: {affinityTags: [{key: rack}]}}|{localZone: {topology: {key: rack, mode: Balanced}}}|{crossZone: {failover: [{to: {type: Only, zones: [west]}}]}}>}}]}}",
 ];
 
 const POLICY: &str = "mesh: demo, name: p-#, <|||labels: {kuma.io/effect: shadow},> spec: {targetRef:
     <{kind: Mesh}|{kind: Dataplane, labels: {app: a}}|{kind: Dataplane, name: dp-1}|{kind: MeshSubset, tags: {version: v1}}>";
+const COLLECTOR: &str = "{type: OpenTelemetry,
+    openTelemetry: {backendRef: {kind: MeshOpenTelemetryBackend, labels: {kuma.io/display-name: otel}}}}";
 const DESTINATION: &str = "<{kind: Mesh}|{kind: MeshService, name: a}|{kind: MeshExternalService, name: a}|{kind: MeshMultiZoneService, name: b}>";
 
 fn resource(random: &mut Rng, document: &str) -> Resource {
     let mut text = document
         .replace("POLICY", POLICY)
+        .replace("COLLECTOR", COLLECTOR)
         .replace("DESTINATION", DESTINATION)
         .replace('#', &random.u8(1..=3).to_string());
     while let Some((open, close)) = text.find('<').zip(text.find('>')) {

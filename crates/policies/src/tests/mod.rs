@@ -5,4 +5,5 @@ mod incremental;
 mod inspection;
 mod proxyless;
 mod reach;
+mod reference;
 mod work;
