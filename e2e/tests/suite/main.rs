@@ -1,9 +1,12 @@
 //! Tests of the binaries. They share one test binary, so that it is linked once.
 #![cfg(test)]
 
+mod any_policy;
 mod demo;
+mod examples;
 mod lifecycle;
 mod multizone;
 mod proxyless;
 mod shop;
+mod telemetry;
 mod xds;

@@ -1,0 +1,38 @@
+//! Every resource shown in the manual can be applied.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use ursa_e2e::ControlPlane;
+
+fn pages(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { pages(&path) } else { vec![path] }).collect()
+}
+
+/// The fenced blocks, and the here-documents in them, that hold a resource.
+fn examples(page: &str) -> Vec<&str> {
+    let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
+    let parts = blocks.flat_map(|block| block.split("EOF\n").flat_map(|part| part.split("EOF'\n")));
+    parts.filter(|part| part.lines().any(|line| line.trim_start_matches('{').starts_with("type: "))).collect()
+}
+
+#[tokio::test]
+async fn every_example_in_the_manual_is_accepted() {
+    let root = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let mut zone = ControlPlane::lone_zone("solo").unwrap();
+    zone.start().await.unwrap();
+
+    let mut paths = pages(&root.join("docs"));
+    paths.sort();
+    let mut applied = 0;
+    for path in paths.into_iter().chain([root.join("README.md")]) {
+        for example in examples(&fs::read_to_string(&path).unwrap()) {
+            zone.apply(example).unwrap_or_else(|error| panic!("{}: {error}\n{example}", path.display()));
+            applied += 1;
+        }
+    }
+    assert!(applied > ursa_policies::kinds().len(), "only {applied} examples were found");
+}
