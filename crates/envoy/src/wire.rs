@@ -21,7 +21,7 @@ pub fn field_len(number: u32, len: usize) -> usize {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Field<'a> {
+pub struct Field<'a> {
     pub number: u32,
     /// Key, length and payload.
     pub raw: &'a [u8],
@@ -30,7 +30,7 @@ pub(crate) struct Field<'a> {
 }
 
 /// The fields of a message. A malformed tail comes last, as field 0, so that copying every `raw` loses nothing.
-pub(crate) fn fields(mut rest: &[u8]) -> impl Iterator<Item = Field<'_>> {
+pub fn fields(mut rest: &[u8]) -> impl Iterator<Item = Field<'_>> {
     std::iter::from_fn(move || {
         if rest.is_empty() {
             return None;

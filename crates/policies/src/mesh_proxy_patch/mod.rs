@@ -1,4 +1,5 @@
 mod apply;
+mod constraints;
 mod edit;
 mod filters;
 mod json_patch;

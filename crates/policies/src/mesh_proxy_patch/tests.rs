@@ -56,6 +56,8 @@ fn a_value_is_checked_against_envoy_s_schema_when_written() {
         "{name: a, lbPolicy: FASTEST}",
         r#"{name: a, transportSocket: {typedConfig: {"@type": type.googleapis.com/no.Such}}}"#,
         "{type: STATIC}",
+        "{name: a, connectTimeout: 0s, outlierDetection: {maxEjectionPercent: 101}}",
+        "{name: a, healthChecks: [{timeout: 1s, interval: 1s, healthyThreshold: 1}]}",
         "[",
     ];
     let refused =
@@ -66,7 +68,11 @@ fn a_value_is_checked_against_envoy_s_schema_when_written() {
         healthChecks[0].reuseConnection: invalid type: integer `3`, expected a boolean
         lbPolicy: unrecognized enum value 'FASTEST'
         transportSocket.typedConfig: no.Such is not a known Envoy type
-        needs a name
+        name: is required
+        connectTimeout: must be above 0s
+        outlierDetection.maxEjectionPercent: must be at most 100
+        healthChecks[0].httpHealthCheck or tcpHealthCheck or grpcHealthCheck or customHealthCheck: one of these is required
+        healthChecks[0].unhealthyThreshold: is required
         not YAML: unclosed bracket '[' at line 1, column 1
     "#]]
     .assert_eq(&values.map(refused).concat());

@@ -1,5 +1,5 @@
 use prost::{Message, Name};
-use ursa_envoy::json::descriptor;
+use ursa_envoy::json::{self, descriptor};
 use ursa_model::{Check, Labels, Str, TargetKind, policy::validate};
 use ursa_translate::envoy::{
     cluster::Cluster,
@@ -10,7 +10,7 @@ use ursa_translate::envoy::{
 
 use super::{
     FilterChange, FilterOperation, JsonOperation, JsonPatch, MeshProxyPatch, Modification, Operation, ResourceChange,
-    filters::AnyFilter, json_patch, snippet,
+    constraints, filters::AnyFilter, json_patch, snippet,
 };
 
 /// No place in Envoy's configuration lies deeper, and the JSON that a step builds is as deep as its path.
@@ -37,8 +37,7 @@ fn modification(change: &Modification, check: &mut Check<'_>) {
         "needs exactly one of cluster, listener, networkFilter, httpFilter and virtualHost",
     );
     check.optional("cluster", cluster.as_ref(), |change, check| {
-        let added = resource::<_, Cluster>(change, change.r#match.is_some().then_some("match"), check);
-        check.field("value").require(added.is_none_or(|cluster| !cluster.name.is_empty()), "needs a name");
+        resource::<_, Cluster>(change, change.r#match.is_some().then_some("match"), check);
     });
     check.optional("listener", listener.as_ref(), |change, check| {
         let added = resource::<_, Listener>(change, change.r#match.is_some().then_some("match"), check);
@@ -49,9 +48,7 @@ fn modification(change: &Modification, check: &mut Check<'_>) {
     check.optional("virtualHost", virtual_host.as_ref(), |change, check| {
         check.field("match").require(change.r#match.is_some(), "is required; write {} for every virtual host");
         let named = change.r#match.as_ref().and_then(|only| only.name.as_ref());
-        let added = resource::<_, VirtualHost>(change, named.map(|_| "match.name"), check);
-        let is_whole = |new: VirtualHost| !new.name.is_empty() && !new.domains.is_empty();
-        check.field("value").require(added.is_none_or(is_whole), "needs a name and domains");
+        resource::<_, VirtualHost>(change, named.map(|_| "match.name"), check);
     });
     check.optional("networkFilter", network_filter.as_ref(), filter::<Filter>);
     check.optional("httpFilter", http_filter.as_ref(), filter::<HttpFilter>);
@@ -90,11 +87,8 @@ fn filter<F: AnyFilter>(change: &FilterChange, check: &mut Check<'_>) {
     let named = change.r#match.as_ref().is_some_and(|only| only.name.is_some());
     check.field("match.name").require(named || !needs_name, format!("is required with {}", change.operation));
     let steps = change.json_patches.as_deref().unwrap_or_default();
-    if let Some(filter) = content::<F>(operation, change.value.as_ref(), steps, check) {
-        check.field("value").require(operation != Operation::Add || !filter.name().is_empty(), "needs a name");
-        if filter.config().is_none() {
-            check.field("value").warn("has no typedConfig, which is how Envoy knows a filter");
-        }
+    if content::<F>(operation, change.value.as_ref(), steps, check).is_some_and(|filter| filter.config().is_none()) {
+        check.field("value").warn("has no typedConfig, which is how Envoy knows a filter");
     }
 }
 
@@ -114,7 +108,18 @@ fn content<M: Message + Name + Default>(
         check.field("jsonPatches").warn("has no effect, except with Patch");
     }
     check.each("jsonPatches", steps, json_step);
-    snippet::read(value?).map_err(|fault| check.field("value").error(fault)).ok()
+    let mut check = check.field("value");
+    let message: M = snippet::read(value?).map_err(|fault| check.error(fault)).ok()?;
+    let (schema, written) = descriptor(&M::full_name()).ok().zip(json::to_value(&message).ok())?;
+    for breach in constraints::breaches(&schema, &written, operation == Operation::Add) {
+        // Kuma does not look inside an extension, and a later step may yet complete it.
+        if breach.in_extension {
+            check.warn(format!("Envoy will refuse this: {}", breach.reason));
+        } else {
+            check.error(breach.reason);
+        }
+    }
+    Some(message)
 }
 
 fn json_step(step: &JsonPatch, check: &mut Check<'_>) {
