@@ -13,7 +13,7 @@ const PLAIN: &str = "ACCESS_LOG_TYPE BYTES_RECEIVED BYTES_RETRANSMITTED BYTES_SE
     DOWNSTREAM_PEER_CHAIN_FINGERPRINTS_1 DOWNSTREAM_PEER_CHAIN_FINGERPRINTS_256 DOWNSTREAM_PEER_CHAIN_SERIALS \
     DOWNSTREAM_PEER_EMAIL_SAN DOWNSTREAM_PEER_FINGERPRINT_1 DOWNSTREAM_PEER_FINGERPRINT_256 \
     DOWNSTREAM_PEER_OTHERNAME_SAN DOWNSTREAM_PEER_SERIAL DURATION FILTER_CHAIN_NAME GRPC_STATUS_NUMBER HOSTNAME \
-    LOCAL_REPLY_BODY PACKETS_RETRANSMITTED PROTOCOL REQUESTED_SERVER_NAME REQUEST_DURATION REQUEST_HEADERS_BYTES \
+    LOCAL_REPLY_BODY PACKETS_RETRANSMITTED PROTOCOL REQUEST_DURATION REQUEST_HEADERS_BYTES \
     REQUEST_TX_DURATION RESPONSE_CODE RESPONSE_DURATION RESPONSE_FLAGS RESPONSE_FLAGS_LONG RESPONSE_HEADERS_BYTES \
     RESPONSE_TRAILERS_BYTES RESPONSE_TX_DURATION ROUNDTRIP_DURATION ROUTE_NAME SPAN_ID STREAM_ID \
     TLS_JA3_FINGERPRINT TLS_JA4_FINGERPRINT TRACE_ID UNIQUE_ID UPSTREAM_CLUSTER UPSTREAM_CLUSTER_RAW \
@@ -22,7 +22,8 @@ const PLAIN: &str = "ACCESS_LOG_TYPE BYTES_RECEIVED BYTES_RETRANSMITTED BYTES_SE
     UPSTREAM_HOST_NAME UPSTREAM_HOST_NAMES_ATTEMPTED UPSTREAM_HOST_NAMES_ATTEMPTED_WITHOUT_PORT \
     UPSTREAM_HOST_NAME_WITHOUT_PORT UPSTREAM_LOCAL_ADDRESS UPSTREAM_LOCAL_ADDRESS_WITHOUT_PORT \
     UPSTREAM_LOCAL_CLOSE_REASON UPSTREAM_LOCAL_PORT UPSTREAM_PROTOCOL UPSTREAM_REQUEST_ATTEMPT_COUNT \
-    VIRTUAL_CLUSTER_NAME";
+    VIRTUAL_CLUSTER_NAME DOWNSTREAM_DIRECT_LOCAL_ADDRESS_ENDPOINT_ID DOWNSTREAM_LOCAL_ADDRESS_ENDPOINT_ID \
+    DOWNSTREAM_PEER_ISSUER_FINGERPRINT_256 DOWNSTREAM_PEER_ISSUER_SERIAL UPSTREAM_REMOTE_ADDRESS_ENDPOINT_ID";
 
 /// These follow `DOWNSTREAM_` or `UPSTREAM_`.
 const PLAIN_ON_EITHER_SIDE: &str = "DECOMPRESSED_HEADER_BYTES_RECEIVED DECOMPRESSED_HEADER_BYTES_SENT \
@@ -33,9 +34,9 @@ const PLAIN_ON_EITHER_SIDE: &str = "DECOMPRESSED_HEADER_BYTES_RECEIVED DECOMPRES
 const TIMES: &str = "START_TIME START_TIME_LOCAL EMIT_TIME EMIT_TIME_LOCAL DOWNSTREAM_PEER_CERT_V_START \
     DOWNSTREAM_PEER_CERT_V_END UPSTREAM_PEER_CERT_V_START UPSTREAM_PEER_CERT_V_END";
 const HEADERS: &str = "REQ RESP TRAILER REQUEST_HEADER RESPONSE_HEADER RESPONSE_TRAILER STREAM_INFO_REQ";
-const WITH_ARGUMENT_AND_LENGTH: &str = "CEL ENVIRONMENT FILTER_STATE QUERY_PARAM UPSTREAM_FILTER_STATE";
+const WITH_ARGUMENT_AND_LENGTH: &str = "CEL COALESCE ENVIRONMENT FILTER_STATE QUERY_PARAM UPSTREAM_FILTER_STATE";
 const WITH_ARGUMENT: &str = "CLUSTER_METADATA COMMON_DURATION DYNAMIC_METADATA METADATA TYPED_CEL UPSTREAM_METADATA";
-const WITH_OPTION: &str = "GRPC_STATUS PATH RESPONSE_CODE_DETAILS";
+const WITH_OPTION: &str = "GRPC_STATUS PATH QUERY_PARAMS REQUESTED_SERVER_NAME RESPONSE_CODE_DETAILS";
 
 fn words(list: &'static str) -> impl Iterator<Item = &'static str> {
     list.split_whitespace()
@@ -49,7 +50,9 @@ impl Command<'_> {
         let side = name.strip_prefix("DOWNSTREAM_").or(name.strip_prefix("UPSTREAM_"));
         let argument = self.argument.unwrap_or_default();
         let (fits, form) = if is_in(PLAIN) || words(PLAIN_ON_EITHER_SIDE).any(|word| Some(word) == side) {
-            (self.is_bare(), "with nothing after its name")
+            let is_mask =
+                name.ends_with("ADDRESS_WITHOUT_PORT") && argument.parse::<u8>().is_ok_and(|bits| bits <= 128);
+            (self.is_bare() || (is_mask && self.length.is_none()), "with nothing after its name")
         } else if is_in(TIMES) {
             (self.length.is_none() && !breaks_line(argument), "alone, or with a one-line time format in brackets")
         } else if is_in(HEADERS) {
@@ -71,7 +74,30 @@ impl Command<'_> {
             return Some(format!("%{name}% is not a command of Envoy's; {advice}"));
         };
         let fits = fits && self.length.is_none_or(|length| length.parse::<u32>().is_ok());
+        if fits && !argument.is_empty() && !takes(name, argument) {
+            return Some(format!("%{name}% does not take ({argument})"));
+        }
         (!fits).then(|| format!("%{name}% must be written {form}"))
+    }
+}
+
+/// For the commands whose arguments are made of fixed words.
+fn takes(name: &str, argument: &str) -> bool {
+    let parts: Vec<&str> = argument.split(':').collect();
+    match (name, &parts[..]) {
+        ("GRPC_STATUS", parts) => matches!(parts, ["CAMEL_STRING" | "SNAKE_STRING" | "NUMBER"]),
+        ("QUERY_PARAMS", parts) => matches!(parts, ["ORIG" | "DECODED"]),
+        ("PATH", parts) => matches!(parts, ["WQ" | "NQ"] | ["WQ" | "NQ", "ORIG" | "PATH" | "ORIG_OR_PATH"]),
+        ("COMMON_DURATION", parts) => matches!(parts, [_, _] | [_, _, "ms" | "us" | "ns"]),
+        ("REQUESTED_SERVER_NAME", [source, ..]) => ["SNI_ONLY", "SNI_FIRST", "HOST_FIRST"].contains(source),
+        ("FILTER_STATE" | "UPSTREAM_FILTER_STATE", [key, form @ ..]) => {
+            !key.is_empty() && matches!(form, [] | ["PLAIN" | "TYPED"] | ["FIELD", _])
+        }
+        ("METADATA", [source, ..]) => {
+            words("DYNAMIC CLUSTER ROUTE UPSTREAM_HOST LISTENER LISTENER_FILTER_CHAIN VIRTUAL_HOST")
+                .any(|word| word == *source)
+        }
+        _ => true,
     }
 }
 

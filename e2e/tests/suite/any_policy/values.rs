@@ -111,6 +111,10 @@ impl Surroundings {
                 "%FILTER_STATE(a:PLAIN):3%",
                 "%DYNAMIC_METADATA(a:b)%",
                 "%GRPC_STATUS(NUMBER)%",
+                "%GRPC_STATUS(x)%",
+                "%FILTER_STATE(a:b)%",
+                "%PATH(NQ:ORIG)%",
+                "%METADATA(x)%",
             ]),
             _ if is(&[".body"]) => json!([
                 "%KUMA_MESH%", 5, {"intValue": 5}, {"other": "100%"}, {"arrayValue": {"values": []}},
