@@ -54,7 +54,10 @@ pub async fn run(settings: &Settings) -> Result<()> {
     let path = work_dir.join("bootstrap.yaml");
     write_private(&path, &bootstrap)?;
     let in_mesh = !settings.identity.mesh.is_empty();
-    let _telemetry = in_mesh.then(|| telemetry::start(&settings.identity, &work_dir, admin)).transpose()?;
+    let _telemetry = in_mesh.then(|| {
+        telemetry::start(&settings.identity, &work_dir, admin)
+            .inspect_err(|error| tracing::warn!("running without TCP logs, merged metrics or OpenTelemetry: {error:#}"))
+    });
     let mut envoy = envoy::start(&binary, &path, &settings.envoy)?;
     tracing::info!(name = settings.identity.name, pid = envoy.id(), "started Envoy");
     supervise(&mut envoy, admin, &readiness.terminating, &mut signals, settings).await
