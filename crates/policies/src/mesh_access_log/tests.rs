@@ -47,7 +47,7 @@ fn a_collector_is_reached_through_the_relay_once_it_exists() {
         pick(&api.listener("_kuma:dynamicconfig"), "inlineString").replace('\\', ""),
     ];
     expect![[r#"
-        [{name:envoy.access_loggers.open_telemetry,typedConfig:{@type:type.googleapis.com/envoy.extensions.access_loggers.open_telemetry.v3.OpenTelemetryAccessLogConfig,attributes:{},body:{stringValue:demo},commonConfig:{grpcService:{envoyGrpc:{clusterName:meshaccesslog:opentelemetry:0}},logName:MeshAccessLog,transportApiVersion:V3},resourceAttributes:{values:[{key:kuma.mesh,value:{stringValue:demo}},{key:kuma.zone,value:{stringValue:east}}]}}}]
+        [{name:envoy.access_loggers.open_telemetry,typedConfig:{@type:type.googleapis.com/envoy.extensions.access_loggers.open_telemetry.v3.OpenTelemetryAccessLogConfig,attributes:{},body:{stringValue:demo},commonConfig:{grpcService:{envoyGrpc:{authority:meshaccesslog-opentelemetry-0,clusterName:meshaccesslog:opentelemetry:0}},logName:MeshAccessLog,transportApiVersion:V3},resourceAttributes:{values:[{key:kuma.mesh,value:{stringValue:demo}},{key:kuma.zone,value:{stringValue:east}}]}}}]
         {path:kuma-otel-main.sock}
         {backends:[{name:main,socketPath:kuma-otel-main.sock,endpoint::4317,useHTTP:true,useHTTPS:false,path:,envPolicy:{mode:Optional,precedence:EnvFirst,allowSignalOverrides:true},traces:null,logs:{enabled:true,blockedReasons:[],refreshInterval:null},metrics:null}]}
     "#]].assert_eq(&shown.concat());

@@ -87,7 +87,10 @@ impl Collector {
     }
 
     pub fn grpc_service(&self, cluster: &str) -> Option<GrpcService> {
-        let target = TargetSpecifier::EnvoyGrpc(EnvoyGrpc { cluster_name: cluster.into(), ..Default::default() });
+        // Envoy sends the cluster's name by default, and a strict server refuses an authority with two colons.
+        let authority = if cluster.matches(':').count() > 1 { cluster.replace(':', "-") } else { String::new() };
+        let target =
+            TargetSpecifier::EnvoyGrpc(EnvoyGrpc { cluster_name: cluster.into(), authority, ..Default::default() });
         self.takes_grpc().then(|| GrpcService { target_specifier: Some(target), ..Default::default() })
     }
 
