@@ -30,7 +30,8 @@ async fn every_example_in_the_manual_is_accepted() {
     let mut applied = 0;
     for path in paths.into_iter().chain([root.join("README.md")]) {
         for example in examples(&fs::read_to_string(&path).unwrap()) {
-            zone.apply(example).unwrap_or_else(|error| panic!("{}: {error}\n{example}", path.display()));
+            let arguments = ["apply", "-f", "-", "-v", "name=web", "-v", "address=127.0.0.1"];
+            zone.ctl(&arguments, example).unwrap_or_else(|error| panic!("{}: {error}\n{example}", path.display()));
             applied += 1;
         }
     }

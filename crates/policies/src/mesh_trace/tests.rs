@@ -38,3 +38,17 @@ fn without_the_relay_envoy_posts_to_an_http_collector_itself() {
         "{cluster:meshtrace:opentelemetry,timeout:10s,uri:http://otel.test:4318/otlp/v1/traces}\n"
     );
 }
+
+#[test]
+fn unified_names_come_from_the_collector() {
+    let spec = "default: {backends: [{type: Zipkin, zipkin: {url: 'http://zipkin.test:9411/spans'}}]}";
+    let mut zone = Zone::demo().with("{type: Mesh, name: demo, meshServices: {mode: Exclusive}}").policy(
+        "MeshTrace",
+        "spans",
+        spec,
+    );
+    zone.node.features.insert(ursa_translate::feature::UNIFIED_NAMES.into());
+    let (api, name) = (zone.proxy("api"), "system_meshtrace_zipkin_http---zipkin-test-9411-spans");
+    assert_eq!(pick(&api.listener("self_inbound_dp_main"), "collectorCluster"), format!("{name}\n"));
+    assert_eq!(pick(&api.cluster(name), "portValue"), "9411\n");
+}

@@ -6,7 +6,7 @@ use schemars::SchemaGenerator;
 use serde_json::Value;
 use ursa_model::Kind;
 
-use crate::fixture::read;
+use crate::fixture::{read, refusal};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
 const PAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/policies");
@@ -29,6 +29,7 @@ fn the_reference_pages_are_current() {
         let schema = (kind.codec.spec_schema)(&mut generator).to_value();
         let summary = description(&schema);
         let mut table = Table { types: generator.take_definitions(false).into(), ..Table::default() };
+        table.has_matches = !refusal(kind.name, "{unknown: 1, rules: [{matches: []}]}").contains("not a field of this");
         table.fields(&schema, "spec");
         let page = format!(
             "# {kind}\n\n<!-- Generated from crates/policies. -->\n\n{summary}\n\n```yaml\n{}```\n\n\
@@ -49,6 +50,8 @@ fn the_reference_pages_are_current() {
 #[derive(Default)]
 struct Table {
     types: Value,
+    /// All policies share one type of rule, but only some take its `matches`.
+    has_matches: bool,
     paths: BTreeMap<String, String>,
     sections: Vec<String>,
 }
@@ -62,6 +65,7 @@ impl Table {
         let mut section = format!("\n## `{path}`\n\n{summary}| Field | Type | Meaning |\n|---|---|---|\n");
         // `to` comes before `from` and `rules`, and so gets the sections that they share.
         let mut fields: Vec<_> = record["properties"].as_object().into_iter().flatten().collect();
+        fields.retain(|(name, _)| self.has_matches || (path, name.as_str()) != ("spec.rules[]", "matches"));
         fields.sort_by_key(|(name, _)| {
             ["targetRef", "type", "to", "rules"].iter().position(|first| first == name).unwrap_or(9)
         });
