@@ -15,7 +15,7 @@ fn refusal(cp: &ControlPlane) -> String {
 #[tokio::test]
 async fn a_lone_zone_stops_cleanly_and_keeps_its_resources_and_certificate() {
     let mut cp = ControlPlane::lone_zone("solo").unwrap();
-    cp.process.set("URSA_LOG_FORMAT", "json").set("KUMA_DNS_SERVER_DOMAIN", "mesh").set("KUMA_IPAM_X", "1");
+    cp.process.set("URSA_LOG_FORMAT", "json").set("KUMA_EXPERIMENTAL_GATEWAY_API", "true").set("KUMA_IPAM_X", "1");
     cp.start().await.unwrap();
     cp.apply("{type: Mesh, name: kept}").unwrap();
     let state = async |cp: &ControlPlane| {
@@ -32,7 +32,7 @@ async fn a_lone_zone_stops_cleanly_and_keeps_its_resources_and_certificate() {
     assert!(cp.process.terminate().await.unwrap().success());
     let lines: Vec<serde_json::Value> = cp.process.log().lines().map(|it| serde_json::from_str(it).unwrap()).collect();
     let warnings: Vec<_> = lines.iter().filter(|line| line["level"] != "INFO").map(|line| &line["settings"]).collect();
-    assert_eq!(warnings, ["KUMA_DNS_SERVER_DOMAIN, KUMA_IPAM_X"]);
+    assert_eq!(warnings, ["KUMA_EXPERIMENTAL_GATEWAY_API, KUMA_IPAM_X"]);
 
     cp.start().await.unwrap();
     assert_eq!(state(&cp).await, before);
