@@ -1,4 +1,4 @@
-.PHONY: build demo test test-envoys lint
+.PHONY: build demo test-binaries test test-envoys test-kubernetes lint
 
 build:
 	cargo build --locked --workspace
@@ -8,22 +8,32 @@ demo:
 	cargo build --locked --release -p ursa
 	@envoy=$$(scripts/envoy) && $${CARGO_TARGET_DIR:-target}/release/ursactl demo --envoy "$$envoy" $(ARGS)
 
-# The tests start their own Postgres and Envoy, and the end-to-end ones run the binaries that `build` makes.
-test: build
+# With the tests' features, so that the binaries and the tests share one build of every dependency.
+test-binaries:
+	cargo test --locked --workspace --no-run
+
+# The tests start their own Postgres and Envoy.
+test: test-binaries
 	@scripts/postgres
 	@scripts/envoy >/dev/null
 	@scripts/grpcio >/dev/null
 	cargo test --locked --workspace
 
 # The end-to-end tests again, on the oldest and the newest Envoy that is supported.
-test-envoys: build
+test-envoys: test-binaries
 	for end in oldest newest; do \
 	  ENVOY_VERSION=$$end scripts/envoy && ENVOY_VERSION=$$end cargo test --locked --workspace --test suite || exit; \
 	done
 
+# On a real API server.
+test-kubernetes: test-binaries
+	@scripts/kubernetes >/dev/null
+	@scripts/envoy >/dev/null
+	cargo test --locked --workspace --test kubernetes
+
 lint:
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test corpus -- --deny warnings
+	cargo clippy --locked --workspace --all-targets --test corpus --test kubernetes -- --deny warnings
 	shellcheck .ci/run scripts/*
 	ruff check e2e
 	ruff format --check e2e

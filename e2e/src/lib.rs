@@ -3,6 +3,7 @@
 //! Everything listens on loopback, and stops when it is dropped. A failing test prints the end of each log.
 
 mod app;
+mod cluster;
 mod control_plane;
 mod postgres;
 mod process;
@@ -19,6 +20,7 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 pub use app::Protocol;
+pub use cluster::Cluster;
 pub use control_plane::ControlPlane;
 pub use postgres::PostgresServer;
 pub use process::{Process, binary};

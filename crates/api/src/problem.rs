@@ -94,7 +94,8 @@ impl From<ursa_store::Error> for Problem {
         match error {
             Error::Conflict(_) | Error::Unreadable(_) => Self::new(StatusCode::CONFLICT, error),
             Error::MissingOwner { .. } => Self::not_found(error),
-            Error::BadKey(_) => Self::bad_request(error),
+            Error::BadKey(_) | Error::Refused(..) => Self::bad_request(error),
+            Error::NoLedger => Self::new(StatusCode::NOT_IMPLEMENTED, error),
             Error::Fenced | Error::Unavailable(_) | Error::Closed => {
                 // The cause may name the database's host and user.
                 tracing::warn!(%error, "a request failed on the store");

@@ -13,8 +13,12 @@ pub const POLICY_ROLE: &str = "kuma.io/policy-role";
 pub const PROTOCOL: &str = "kuma.io/protocol";
 pub const PROXY_TYPE: &str = "kuma.io/proxy-type";
 pub const SERVICE: &str = "kuma.io/service";
+pub const SERVICE_ACCOUNT: &str = "k8s.kuma.io/service-account";
 pub const WORKLOAD: &str = "kuma.io/workload";
 pub const ZONE: &str = "kuma.io/zone";
+
+/// The labels whose values are names, and so may be longer than other labels' values.
+pub const HOLD_NAMES: [&str; 3] = [DISPLAY_NAME, SERVICE_ACCOUNT, WORKLOAD];
 
 pub const ORIGIN_GLOBAL: &str = "global";
 pub const ORIGIN_ZONE: &str = "zone";

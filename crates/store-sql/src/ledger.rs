@@ -121,6 +121,22 @@ impl Feed for SqlLedger {
         }
     }
 
+    async fn heartbeat(&self, instance: &Instance, lease: Duration) -> Result<Membership> {
+        if !self.is_shared() {
+            return Ok(Membership::alone(instance));
+        }
+        let mut connection = self.connection().await?;
+        self.finish(lease::heartbeat(&mut connection, instance, lease).await, connection)
+    }
+
+    async fn leave(&self, instance: &Instance) -> Result<()> {
+        if !self.is_shared() {
+            return Ok(());
+        }
+        let mut connection = self.connection().await?;
+        self.finish(lease::leave(&mut connection, instance).await, connection)
+    }
+
     async fn close(&self) {
         if let Some((_, task)) = &self.listening {
             task.abort();
@@ -145,21 +161,5 @@ impl Ledger for SqlLedger {
         let (mut connection, id) = (self.connection().await?, [Arg::Owned(Some(id.to_string()))]);
         let found = connection.query::<()>("SELECT 1 FROM ursa_commits WHERE id = $1", &id).await;
         Ok(!self.finish(found, connection)?.is_empty())
-    }
-
-    async fn heartbeat(&self, instance: &Instance, lease: Duration) -> Result<Membership> {
-        if !self.is_shared() {
-            return Ok(Membership::alone(instance));
-        }
-        let mut connection = self.connection().await?;
-        self.finish(lease::heartbeat(&mut connection, instance, lease).await, connection)
-    }
-
-    async fn leave(&self, instance: &Instance) -> Result<()> {
-        if !self.is_shared() {
-            return Ok(());
-        }
-        let mut connection = self.connection().await?;
-        self.finish(lease::leave(&mut connection, instance).await, connection)
     }
 }

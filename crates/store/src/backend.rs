@@ -1,5 +1,5 @@
 //! What a backend provides. The mirror needs only a [`Feed`]; revisions, atomic commits, fencing and history need
-//! a [`Ledger`]. Backends keep rows and know nothing of preconditions or owners.
+//! a [`Ledger`], and Kubernetes has only [`Objects`]. Backends keep rows and know nothing of preconditions or owners.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use ursa_model::{Key, Resource};
 use uuid::Uuid;
 
-use crate::{Authorship, Change, Fence, Instance, Membership, RawKey, Result};
+use crate::{Authorship, Change, Error, Fence, Instance, Membership, RawKey, Result};
 
 /// An ordered record of what was written. Every call must fail, rather than hang, when the backend stalls.
 #[async_trait]
@@ -26,6 +26,16 @@ pub trait Feed: Send + Sync + 'static {
         std::future::pending().await
     }
 
+    /// Keeps `instance` listed, and takes or renews the leader's lease for it if no other holds that.
+    async fn heartbeat(&self, instance: &Instance, _lease: Duration) -> Result<Membership> {
+        Ok(Membership::alone(instance))
+    }
+
+    /// Unlists `instance`, and ends its lease.
+    async fn leave(&self, _instance: &Instance) -> Result<()> {
+        Ok(())
+    }
+
     async fn close(&self) {}
 }
 
@@ -39,15 +49,36 @@ pub trait Ledger: Feed {
 
     /// Whether an operator's commit is part of this store's past.
     async fn has_commit(&self, id: Uuid) -> Result<bool>;
+}
 
-    /// Keeps `instance` listed, and takes or renews the leader's lease for it if no other holds that.
-    async fn heartbeat(&self, instance: &Instance, _lease: Duration) -> Result<Membership> {
-        Ok(Membership::alone(instance))
+/// A backend that can only compare and swap one object at a time. Versions are its own, and it keeps no history.
+#[async_trait]
+pub trait Objects: Feed {
+    /// Makes the changes, each only if its object is still at `old`. What was written, and whatever stood in the way of
+    /// a change that fails with a conflict, is in the next read. `strict` is for an operator's commit, which must hear
+    /// of a change that the backend will never take; otherwise that one is left out.
+    async fn write(&self, changes: &[Change], strict: bool) -> Result<()>;
+}
+
+#[derive(Clone)]
+pub(crate) enum Backend {
+    Ledger(Arc<dyn Ledger>),
+    Objects(Arc<dyn Objects>),
+}
+
+impl Backend {
+    pub fn feed(&self) -> Arc<dyn Feed> {
+        match self {
+            Self::Ledger(ledger) => ledger.clone(),
+            Self::Objects(objects) => objects.clone(),
+        }
     }
 
-    /// Unlists `instance`, and ends its lease.
-    async fn leave(&self, _instance: &Instance) -> Result<()> {
-        Ok(())
+    pub fn ledger(&self) -> Result<&dyn Ledger> {
+        match self {
+            Self::Ledger(ledger) => Ok(&**ledger),
+            Self::Objects(_) => Err(Error::NoLedger),
+        }
     }
 }
 

@@ -48,7 +48,10 @@ pub async fn run(one: &Store, other: &Store) {
     owners_must_exist_and_take_their_children_with_them(one, other).await;
     racing_updates_lose_nothing(one, other).await;
     a_bad_commit_fails_alone(one).await;
-    operators_commits_keep_earlier_versions(one, other).await;
+    if one.has_ledger() {
+        revisions_count_commits(one, other).await;
+        operators_commits_keep_earlier_versions(one, other).await;
+    }
     a_watcher_that_skips_snapshots_misses_no_change(one, other).await;
 }
 
@@ -65,22 +68,51 @@ pub async fn leader(store: &Store) -> Store {
     tokio::select! { () = store.lead(report) => None, fenced = terms.recv() => fenced }.unwrap()
 }
 
+/// What `reader` holds once it has heard of all that `writer` has written. With a ledger, one call makes sure of that.
+async fn heard(reader: &Store, writer: &Store) -> Snapshot {
+    if reader.has_ledger() {
+        return reader.fresh().await.unwrap();
+    }
+    let (mut read, mut written) = (reader.watch(), writer.watch());
+    loop {
+        let (ours, theirs) = (read.borrow_and_update().clone(), written.borrow_and_update().clone());
+        if ours.iter().eq(theirs.iter()) {
+            return ours;
+        }
+        tokio::select! { _ = read.changed() => {}, _ = written.changed() => {} }
+    }
+}
+
 async fn writes_report_what_they_did(one: &Store, other: &Store) {
     let key = key("basic", "a");
-    let created = one.put(note("basic", "a", "1")).await.unwrap();
-    let first = one.snapshot().get(&key).cloned().unwrap();
-    assert_eq!((created.outcome(&key), first.version), (Outcome::Created, created.revision));
+    assert_eq!(one.put(note("basic", "a", "1")).await.unwrap().outcome(&key), Outcome::Created);
+    let first = heard(other, one).await.get(&key).cloned().unwrap();
 
-    let repeated = other.put(note("basic", "a", "1")).await.unwrap();
-    assert_eq!((repeated.outcome(&key), repeated.revision), (Outcome::Unchanged, created.revision));
+    assert_eq!(other.put(note("basic", "a", "1")).await.unwrap().outcome(&key), Outcome::Unchanged);
+    assert_eq!(other.snapshot().get(&key), Some(&first));
 
-    let changed = other.put(note("basic", "a", "2")).await.unwrap();
-    assert_eq!((changed.outcome(&key), changed.revision), (Outcome::Changed, created.revision + 1));
-    assert_eq!(one.fresh().await.unwrap().get(&key).unwrap().created, first.created);
+    assert_eq!(other.put(note("basic", "a", "2")).await.unwrap().outcome(&key), Outcome::Changed);
+    let second = heard(one, other).await.get(&key).cloned().unwrap();
+    assert!(second.created == first.created && second.version > first.version);
 
     assert_eq!(one.delete(key.clone()).await.unwrap().outcome(&key), Outcome::Deleted);
+    assert!(!heard(other, one).await.contains(&key));
     assert_eq!(other.delete(key.clone()).await.unwrap().outcome(&key), Outcome::Unchanged);
-    assert!(!other.snapshot().contains(&key));
+}
+
+async fn revisions_count_commits(one: &Store, other: &Store) {
+    let created = one.put(note("count", "a", "1")).await.unwrap().revision;
+    assert_eq!(one.snapshot().get(&key("count", "a")).unwrap().version, created);
+    assert_eq!(other.put(note("count", "a", "1")).await.unwrap().revision, created);
+    let puts = [one, other]
+        .into_iter()
+        .cycle()
+        .zip(2..22)
+        .map(|(store, text)| store.put(note("count", "a", &text.to_string())));
+    let mut revisions: Vec<u64> = join_all(puts).await.into_iter().map(|result| result.unwrap().revision).collect();
+    revisions.sort_unstable();
+    assert_eq!(revisions, Vec::from_iter(created + 1..=created + 20));
+    assert_same(&heard(one, other).await, &heard(other, one).await);
 }
 
 async fn text_stays_text(one: &Store, other: &Store) {
@@ -88,12 +120,12 @@ async fn text_stays_text(one: &Store, other: &Store) {
     let mut resource = note(odd, odd, &format!("{odd}\0\n")).with_labels([(odd, odd)]);
     resource.status = Some(Body::new(Note { text: odd.into() }));
     one.commit(Commit::new().put(resource.clone()).by(odd)).await.unwrap();
-    assert!(other.fresh().await.unwrap().get(&resource.key).unwrap().same_content(&resource));
-    assert_same(&one.snapshot(), &other.snapshot());
+    assert!(heard(other, one).await.get(&resource.key).unwrap().same_content(&resource));
 }
 
 async fn a_failed_precondition_writes_nothing(one: &Store, other: &Store) {
-    let version = one.put(note("cas", "a", "1")).await.unwrap().revision;
+    one.put(note("cas", "a", "1")).await.unwrap();
+    let version = heard(other, one).await.get(&key("cas", "a")).unwrap().version;
     for (name, expect) in [("a", Expect::Absent), ("a", Expect::Version(version + 1)), ("none", Expect::Present)] {
         let refused = other.commit(Commit::new().put(note("cas", "b", "")).require(key("cas", name), expect)).await;
         assert_eq!(refused, Err(Error::Conflict(key("cas", name))));
@@ -112,10 +144,13 @@ async fn owners_must_exist_and_take_their_children_with_them(one: &Store, other:
     family.put(child("a", "root")).put(child("b", "a")).put(child("freed", "root")).put(note("own", "root", ""));
     one.commit(family).await.unwrap();
     one.put(note("own", "freed", "")).await.unwrap();
+    heard(other, one).await;
 
-    let (deleted, _late) = tokio::join!(other.delete(key("own", "root")), one.put(child("late", "root")));
+    // Without a ledger, a child that comes this late is left to the backend's own garbage collector.
+    let late = async { if one.has_ledger() { one.put(child("late", "root")).await.ok() } else { None } };
+    let (deleted, _) = tokio::join!(other.delete(key("own", "root")), late);
     assert_eq!(deleted.unwrap().outcome(&key("own", "b")), Outcome::Deleted);
-    assert_eq!(notes(&one.fresh().await.unwrap(), "own"), ["freed="]);
+    assert_eq!(notes(&heard(one, other).await, "own"), ["freed="]);
 }
 
 async fn racing_updates_lose_nothing(one: &Store, other: &Store) {
@@ -125,10 +160,8 @@ async fn racing_updates_lose_nothing(one: &Store, other: &Store) {
         Ok::<_, Error>(Commit::new().put_if(note("race", "a", &format!("{text}x")), Expect::still(seen)).into())
     };
     let results = join_all([one, other].into_iter().cycle().take(20).map(|store| store.update(append))).await;
-    let mut revisions: Vec<u64> = results.into_iter().map(|result| result.unwrap().revision).collect();
-    revisions.sort_unstable();
-    assert!(revisions.windows(2).all(|pair| pair[0] + 1 == pair[1]), "{revisions:?}");
-    assert_eq!(notes(&one.fresh().await.unwrap(), "race"), [format!("a={}", "x".repeat(20))]);
+    assert!(results.iter().all(Result::is_ok), "{results:?}");
+    assert_eq!(notes(&heard(one, other).await, "race"), [format!("a={}", "x".repeat(20))]);
 }
 
 async fn a_bad_commit_fails_alone(store: &Store) {
@@ -159,7 +192,7 @@ async fn operators_commits_keep_earlier_versions(one: &Store, other: &Store) {
 async fn a_watcher_that_skips_snapshots_misses_no_change(one: &Store, other: &Store) {
     let (mut random, mut watcher) = (fastrand::Rng::with_seed(7), other.watch());
     let (mut seen, mut copy) = (Snapshot::default(), BTreeMap::new());
-    for _ in 0..120 {
+    for _ in 0..if one.has_ledger() { 120 } else { 20 } {
         let mut commit = Commit::new();
         for _ in 0..random.usize(1..40) {
             let name = random.u32(..900).to_string();
@@ -168,11 +201,11 @@ async fn a_watcher_that_skips_snapshots_misses_no_change(one: &Store, other: &St
                 text => commit.put(note("feed", &name, &text.to_string())),
             };
         }
-        let revision = one.commit(commit).await.unwrap().revision;
+        one.commit(commit).await.unwrap();
         if random.bool() {
             continue;
         }
-        let now = watcher.wait_for(|snapshot| snapshot.revision() >= revision).await.unwrap().clone();
+        let now = watcher.wait_for(|snapshot| snapshot.iter().eq(one.snapshot().iter())).await.unwrap().clone();
         for change in now.changes_since(&seen) {
             let old = match &change.new {
                 Some(new) => copy.insert(change.key().clone(), new.clone()),

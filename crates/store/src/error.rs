@@ -4,7 +4,7 @@ use ursa_model::Key;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a read or a commit failed. Except after `Unavailable`, a failed commit has written nothing.
+/// Why a read or a commit failed. Except after `Unavailable`, a failed commit to a ledger has written nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     /// A precondition did not hold. The store's snapshot already shows why.
@@ -16,6 +16,10 @@ pub enum Error {
     Unreadable(Key),
     #[error("a {} cannot be stored under this name: it is too long or holds a NUL character", .0.kind)]
     BadKey(Key),
+    #[error("{0} cannot be stored: {1}")]
+    Refused(Key, Arc<str>),
+    #[error("this store keeps no history")]
+    NoLedger,
     #[error("this instance is no longer the leader")]
     Fenced,
     /// The backend failed or took too long. A commit may or may not have been written.

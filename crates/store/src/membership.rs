@@ -9,7 +9,7 @@ use tokio::{
 use ursa_model::Str;
 use uuid::Uuid;
 
-use crate::{Fence, Ledger, Result};
+use crate::{Feed, Fence, Result};
 
 /// One running control plane process.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl Default for Options {
 }
 
 pub(crate) struct Member {
-    ledger: Arc<dyn Ledger>,
+    feed: Arc<dyn Feed>,
     options: Options,
     published: watch::Sender<Membership>,
     /// Counted from before the last heartbeat was sent, so never later than the backend's own count.
@@ -62,10 +62,10 @@ pub(crate) struct Member {
 }
 
 impl Member {
-    pub async fn join(ledger: Arc<dyn Ledger>, options: Options) -> Result<Self> {
+    pub async fn join(feed: Arc<dyn Feed>, options: Options) -> Result<Self> {
         let expires = Instant::now() + options.lease;
-        let membership = ledger.heartbeat(&options.instance, options.lease).await?;
-        Ok(Self { ledger, options, published: watch::Sender::new(membership), expires })
+        let membership = feed.heartbeat(&options.instance, options.lease).await?;
+        Ok(Self { feed, options, published: watch::Sender::new(membership), expires })
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Membership> {
@@ -74,7 +74,7 @@ impl Member {
 
     /// Sends heartbeats until no handle on the store is left.
     pub async fn run(mut self) {
-        if !self.ledger.is_shared() {
+        if !self.feed.is_shared() {
             return self.published.closed().await;
         }
         while !self.published.is_closed() {
@@ -94,7 +94,7 @@ impl Member {
         loop {
             sleep(*lease / 4).await;
             let expires = Instant::now() + *lease;
-            match self.ledger.heartbeat(instance, *lease).await {
+            match self.feed.heartbeat(instance, *lease).await {
                 Ok(membership) => return (membership, expires),
                 Err(error) => tracing::warn!(%error, "could not renew this instance's lease"),
             }

@@ -1,7 +1,8 @@
 //! The one task that changes the mirror.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use futures::future::join_all;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use ursa_model::Timestamp;
@@ -9,11 +10,12 @@ use uuid::Uuid;
 
 use crate::{
     Commit, Committed, Error, Ledger, Result, Snapshot,
-    backend::{Position, Update},
+    backend::{Backend, Feed, Objects, Position, Update},
     plan::plan,
 };
 
 const MAX_BATCH: usize = 1024;
+const MAX_CONFLICTS: u32 = 20;
 const REREAD_AFTER: Duration = Duration::from_millis(500);
 
 pub(crate) enum Request {
@@ -22,7 +24,8 @@ pub(crate) enum Request {
 }
 
 pub(crate) struct Mirror {
-    ledger: Arc<dyn Ledger>,
+    backend: Backend,
+    feed: Arc<dyn Feed>,
     position: Position,
     snapshot: Snapshot,
     published: watch::Sender<Snapshot>,
@@ -31,10 +34,11 @@ pub(crate) struct Mirror {
 }
 
 impl Mirror {
-    pub async fn load(ledger: Arc<dyn Ledger>) -> Result<Self> {
-        let everything = ledger.read(None).await?;
+    pub async fn load(backend: Backend) -> Result<Self> {
+        let feed = backend.feed();
+        let everything = feed.read(None).await?;
         let (position, snapshot, published) = Default::default();
-        let mut mirror = Self { ledger, position, snapshot, published, in_doubt: false };
+        let mut mirror = Self { backend, feed, position, snapshot, published, in_doubt: false };
         mirror.absorb(everything);
         Ok(mirror)
     }
@@ -50,7 +54,7 @@ impl Mirror {
                 biased;
                 () = closing.cancelled() => return,
                 count = requests.recv_many(&mut batch, MAX_BATCH) => if count == 0 { return },
-                () = self.ledger.stirred() => {}
+                () = self.feed.stirred() => {}
                 () = tokio::time::sleep(REREAD_AFTER), if self.in_doubt => {}
             }
             self.serve(std::mem::take(&mut batch)).await;
@@ -68,8 +72,11 @@ impl Mirror {
                 Request::Refresh(reply) => readers.push(reply),
             }
         }
-        let result =
-            if commits.is_empty() { self.read().await.map(|()| Vec::new()) } else { self.write(commits).await };
+        let result = match self.backend.clone() {
+            _ if commits.is_empty() => self.read().await.map(|()| Vec::new()),
+            Backend::Ledger(ledger) => self.append(&*ledger, commits).await,
+            Backend::Objects(objects) => self.swap(&*objects, commits).await,
+        };
         match (&result, self.in_doubt) {
             (Err(error), false) => tracing::warn!(%error, "serving the last known state until the store is back"),
             (Ok(_), true) => tracing::info!("the store is back"),
@@ -88,7 +95,7 @@ impl Mirror {
     }
 
     async fn read(&mut self) -> Result<()> {
-        let update = self.ledger.read(Some(self.position)).await?;
+        let update = self.feed.read(Some(self.position)).await?;
         if update.position != self.position {
             self.absorb(update);
         }
@@ -96,8 +103,8 @@ impl Mirror {
     }
 
     /// Writes many commits in one transaction. Each gets its own revision, and fails alone.
-    async fn write(&mut self, commits: Vec<Commit>) -> Result<Vec<Result<Committed>>> {
-        let begun = self.ledger.begin(self.position).await?;
+    async fn append(&mut self, ledger: &dyn Ledger, commits: Vec<Commit>) -> Result<Vec<Result<Committed>>> {
+        let begun = ledger.begin(self.position).await?;
         if let Some(missed) = begun.missed {
             self.absorb(missed);
         }
@@ -121,6 +128,51 @@ impl Mirror {
             (self.position, self.snapshot) = (position, snapshot);
             self.published.send_replace(self.snapshot.clone());
         }
+        Ok(results)
+    }
+
+    /// Writes commits that touch different objects side by side, in rounds. One that meets a newer object than the
+    /// mirror had is planned again, so that only its own preconditions can make it fail.
+    async fn swap(&mut self, objects: &dyn Objects, commits: Vec<Commit>) -> Result<Vec<Result<Committed>>> {
+        let mut results = vec![Err(Error::Closed); commits.len()];
+        let mut waiting: Vec<(usize, u32)> = (0..commits.len()).map(|index| (index, 0)).collect();
+        while !waiting.is_empty() {
+            self.read().await?;
+            let (mut touched, mut round) = (BTreeSet::new(), Vec::new());
+            for (index, conflicts) in std::mem::take(&mut waiting) {
+                let commit = &commits[index];
+                let mut keys = commit.writes.keys().chain(commit.preconditions.iter().map(|(key, _)| key));
+                let must_wait = keys.any(|key| touched.contains(key));
+                touched.extend(commit.writes.keys());
+                if must_wait {
+                    waiting.push((index, conflicts));
+                    continue;
+                }
+                match plan(&self.snapshot, commit.clone(), Timestamp::now()) {
+                    Ok(planned) => round.push((index, conflicts, planned)),
+                    Err(Error::MissingOwner { owner, .. })
+                        if !commit.writes.contains_key(&owner) && touched.contains(&owner) =>
+                    {
+                        waiting.push((index, conflicts))
+                    }
+                    Err(error) => results[index] = Err(error),
+                }
+            }
+            let writes = round.iter().map(async |(index, _, planned)| match &planned.entry {
+                Some(entry) => objects.write(&entry.changes, commits[*index].author.is_some()).await,
+                None => Ok(()),
+            });
+            let written = join_all(writes.collect::<Vec<_>>()).await;
+            for ((index, conflicts, planned), result) in round.into_iter().zip(written) {
+                match result {
+                    Err(Error::Conflict(_)) if conflicts < MAX_CONFLICTS => waiting.push((index, conflicts + 1)),
+                    result => results[index] = result.map(|()| planned.committed),
+                }
+            }
+            waiting.sort_unstable();
+        }
+        self.read().await?;
+        results.iter_mut().flatten().for_each(|committed| committed.revision = self.snapshot.revision);
         Ok(results)
     }
 

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::{
     Commit, Committed, Error, Fence, Instance, Ledger, Membership, Memory, Options, Result, Snapshot,
-    backend::Edit,
+    backend::{Backend, Edit, Objects},
     membership::Member,
     mirror::{Mirror, Request},
 };
@@ -26,7 +26,7 @@ pub struct Store {
 struct Shared {
     registry: Registry,
     options: Options,
-    ledger: Arc<dyn Ledger>,
+    backend: Backend,
     requests: mpsc::Sender<Request>,
     snapshots: watch::Receiver<Snapshot>,
     membership: watch::Receiver<Membership>,
@@ -37,16 +37,24 @@ struct Shared {
 impl Store {
     /// Returns once everything in the backend has been read.
     pub async fn open(ledger: impl Ledger, registry: Registry, options: Options) -> Result<Self> {
-        let ledger: Arc<dyn Ledger> = Arc::new(ledger);
-        let mirror = Mirror::load(ledger.clone()).await?;
-        let member = Member::join(ledger.clone(), options.clone()).await?;
+        Self::start(Backend::Ledger(Arc::new(ledger)), registry, options).await
+    }
+
+    /// As [`open`](Self::open). A commit to such a store is not atomic, and a leader's is not fenced.
+    pub async fn open_objects(objects: impl Objects, registry: Registry, options: Options) -> Result<Self> {
+        Self::start(Backend::Objects(Arc::new(objects)), registry, options).await
+    }
+
+    async fn start(backend: Backend, registry: Registry, options: Options) -> Result<Self> {
+        let mirror = Mirror::load(backend.clone()).await?;
+        let member = Member::join(backend.feed(), options.clone()).await?;
         let (snapshots, membership) = (mirror.subscribe(), member.subscribe());
         let (requests, queue) = mpsc::channel(QUEUE_LENGTH);
         let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
         tasks.spawn(mirror.run(queue, closing.clone()));
         tasks.spawn(closing.clone().run_until_cancelled_owned(member.run()));
         tasks.close();
-        let shared = Shared { registry, options, ledger, requests, snapshots, membership, closing, tasks };
+        let shared = Shared { registry, options, backend, requests, snapshots, membership, closing, tasks };
         Ok(Self { shared: Arc::new(shared), fence: None })
     }
 
@@ -76,9 +84,14 @@ impl Store {
         snapshots
     }
 
-    /// A snapshot with every commit that any instance has acknowledged.
+    /// Whether commits are atomic, numbered and remembered.
+    pub fn has_ledger(&self) -> bool {
+        self.shared.backend.ledger().is_ok()
+    }
+
+    /// A snapshot with every commit that any instance has acknowledged; without a ledger, all that has been heard of.
     pub async fn fresh(&self) -> Result<Snapshot> {
-        if self.shared.ledger.is_shared() {
+        if self.shared.backend.feed().is_shared() {
             self.ask(Request::Refresh).await?;
         }
         Ok(self.snapshot())
@@ -122,12 +135,12 @@ impl Store {
 
     /// What operators have done to `key`, newest first.
     pub async fn history(&self, key: &Key) -> Result<Vec<Edit>> {
-        self.shared.ledger.history(key).await
+        self.shared.backend.ledger()?.history(key).await
     }
 
     /// Whether an operator's commit is part of this store's past. After a restore, the latest ones are not.
     pub async fn has_commit(&self, id: Uuid) -> Result<bool> {
-        self.shared.ledger.has_commit(id).await
+        self.shared.backend.ledger()?.has_commit(id).await
     }
 
     /// The live instances and this one's leadership, as of the last heartbeat.
@@ -138,7 +151,7 @@ impl Store {
     /// The instances that are live now. Any that wrote to an earlier snapshot and is not among them is dead.
     pub async fn live_instances(&self) -> Result<Vec<Instance>> {
         let Options { instance, lease } = &self.shared.options;
-        Ok(self.shared.ledger.heartbeat(instance, *lease).await?.instances)
+        Ok(self.shared.backend.feed().heartbeat(instance, *lease).await?.instances)
     }
 
     /// Runs `task` in each term that this instance leads, and drops it when the term ends. The store that `task`
@@ -160,13 +173,14 @@ impl Store {
 
     /// Finishes the write in progress, hands over leadership and lets go of the backend.
     pub async fn close(&self) {
-        let Shared { closing, tasks, ledger, options, .. } = &*self.shared;
+        let Shared { closing, tasks, backend, options, .. } = &*self.shared;
+        let feed = backend.feed();
         closing.cancel();
         tasks.wait().await;
-        if let Err(error) = ledger.leave(&options.instance).await {
+        if let Err(error) = feed.leave(&options.instance).await {
             tracing::warn!(%error, "could not hand over leadership; the lease will run out instead");
         }
-        ledger.close().await;
+        feed.close().await;
     }
 
     async fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<Result<T>>) -> Request) -> Result<T> {

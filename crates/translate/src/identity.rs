@@ -18,8 +18,6 @@ pub const ONLY_IDS: &str = "PartiallyReady";
 /// Why an identity is not ready when it once was. Its proxies keep their certificates, and never fall to plain text.
 pub const DEGRADED: &str = "Degraded";
 
-const SERVICE_ACCOUNT: &str = "k8s.kuma.io/service-account";
-
 /// Of the identities that select a Dataplane, the one with the most labels, and then the first by name.
 pub fn best_match<'a>(
     identities: impl IntoIterator<Item = &'a Typed<MeshIdentity>>,
@@ -68,10 +66,10 @@ pub fn is_trust_domain(text: &str) -> bool {
 /// The ID of the Dataplane with these labels.
 pub fn spiffe_id(identity: &Typed<MeshIdentity>, zone: &Str, dataplane: &Labels) -> Result<Str, String> {
     let domain = trust_domain(identity, zone)?;
-    let path = render(path_template(identity), dataplane, |field| match field {
+    let path = render(path_template(identity, dataplane), dataplane, |field| match field {
         "TrustDomain" => Some(&domain),
         "Namespace" => dataplane.get(label::NAMESPACE),
-        "ServiceAccount" => dataplane.get(SERVICE_ACCOUNT),
+        "ServiceAccount" => dataplane.get(label::SERVICE_ACCOUNT),
         "Workload" => dataplane.get(label::WORKLOAD),
         _ => None,
     })?;
@@ -82,13 +80,17 @@ pub fn spiffe_id(identity: &Typed<MeshIdentity>, zone: &Str, dataplane: &Labels)
 }
 
 /// Whether the ID comes from the `kuma.io/workload` label, which the proxy's token must then vouch for.
-pub fn names_workload(identity: &MeshIdentity) -> bool {
+pub fn names_workload(identity: &MeshIdentity, dataplane: &Labels) -> bool {
     let other = |part| Some("").filter(|_| part != Part::Field("Workload") && part != Part::Label(label::WORKLOAD));
-    Template::parse(path_template(identity)).is_ok_and(|template| template.render(other).is_err())
+    Template::parse(path_template(identity, dataplane)).is_ok_and(|template| template.render(other).is_err())
 }
 
-fn path_template(identity: &MeshIdentity) -> &str {
-    identity.spiffe_id.as_ref().and_then(|id| id.path.as_deref()).unwrap_or("/workload/{{ .Workload }}")
+fn path_template<'a>(identity: &'a MeshIdentity, dataplane: &Labels) -> &'a str {
+    match identity.spiffe_id.as_ref().and_then(|id| id.path.as_deref()) {
+        Some(path) => path,
+        None if dataplane.contains(label::SERVICE_ACCOUNT) => "/ns/{{ .Namespace }}/sa/{{ .ServiceAccount }}",
+        None => "/workload/{{ .Workload }}",
+    }
 }
 
 fn render<'a>(template: &str, labels: &'a Labels, field: impl Fn(&str) -> Option<&'a Str>) -> Result<String, String> {

@@ -60,7 +60,7 @@ fn run(arguments: &Arguments) -> Result<()> {
         Command::Run => runtime()?.block_on(wiring::run(configure(arguments)?))?,
         Command::Migrate(Migrate::Up) => match runtime()?.block_on(wiring::migrate(&configure(arguments)?))? {
             Some(version) => println!("The database is at schema version {version}."),
-            None => println!("The memory store has nothing to migrate."),
+            None => println!("This store has nothing to migrate."),
         },
         Command::Version => println!("Ursa: {}", env!("CARGO_PKG_VERSION")),
     }

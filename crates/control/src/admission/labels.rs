@@ -3,7 +3,7 @@
 use ursa_model::{
     Check, Dataplane, Encoding, Labels, Resource, Scope, Zone, ZoneEgress, ZoneIngress,
     dataplane::{GatewayType, ListenerType},
-    label::{DISPLAY_NAME, ENV, MESH, ORIGIN, ORIGIN_GLOBAL, ORIGIN_ZONE, POLICY_ROLE, PROXY_TYPE, ZONE},
+    label::{DISPLAY_NAME, ENV, MESH, NAMESPACE, ORIGIN, ORIGIN_GLOBAL, ORIGIN_ZONE, POLICY_ROLE, PROXY_TYPE, ZONE},
 };
 
 use super::{Admission, Role};
@@ -73,7 +73,10 @@ fn check_claims(admission: &Admission, resource: &Resource, check: &mut Check<'_
         let same_mesh = key.kind.scope == Scope::Global || labels.get(MESH).is_none_or(|given| *given == key.mesh);
         check.key(MESH).require(same_mesh, format!("must be {:?} or absent", key.mesh));
     }
-    if key.kind.policy.is_some() && labels.get(POLICY_ROLE).is_some_and(|role| role != "system") {
+    if key.kind.policy.is_some()
+        && !labels.contains(NAMESPACE)
+        && labels.get(POLICY_ROLE).is_some_and(|role| role != "system")
+    {
         check
             .key(POLICY_ROLE)
             .warn("is meant for policies in Kubernetes namespaces, and changes this one's precedence");

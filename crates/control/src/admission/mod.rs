@@ -4,6 +4,7 @@
 
 mod authority;
 mod defaults;
+mod external;
 mod labels;
 mod plan;
 mod proxy;
@@ -194,7 +195,7 @@ impl Admission {
         self.store.update(plan).await
     }
 
-    fn check_deletion(&self, snapshot: &Snapshot, stored: &Resource) -> Result<(), Error> {
+    pub fn check_deletion(&self, snapshot: &Snapshot, stored: &Resource) -> Result<(), Error> {
         let (key, mut findings) = (&stored.key, Findings::default());
         let mut check = findings.check();
         if let Some(reason) = self.read_only_reason(key.kind) {

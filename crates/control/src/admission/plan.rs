@@ -92,20 +92,32 @@ impl Plan {
         }
 
         for (resource, _) in resources {
-            let Some(mesh) = resource.spec::<Mesh>() else { continue };
-            let name = &resource.key.name;
-            let mut companions = authority::missing_secrets(name, mesh, &future, keys)?;
-            if !snapshot.contains(&resource.key) {
-                companions.extend(defaults::signing_key(name, &future, keys)?);
-                companions.extend(defaults::policies(name, mesh, future.registry));
-            }
-            for mut companion in companions.into_iter().filter(|companion| future.get(&companion.key).is_none()) {
-                companion.labels = labels::computed(&admission.role, &companion);
-                commit.create(companion.with_owner(resource.key.clone()));
-            }
+            add_companions(admission, &future, resource, !snapshot.contains(&resource.key), keys, &mut commit)?;
         }
         Ok(Self { commit, warnings })
     }
+}
+
+/// What a Mesh needs in order to work, and what a new one starts with.
+pub(super) fn add_companions(
+    admission: &Admission,
+    future: &Future<'_>,
+    resource: &Resource,
+    is_new: bool,
+    keys: &mut Keys,
+    commit: &mut Commit,
+) -> Result<(), Error> {
+    let (Some(mesh), name) = (resource.spec::<Mesh>(), &resource.key.name) else { return Ok(()) };
+    let mut companions = authority::missing_secrets(name, mesh, future, keys)?;
+    if is_new {
+        companions.extend(defaults::signing_key(name, future, keys)?);
+        companions.extend(defaults::policies(name, mesh, future.registry));
+    }
+    for mut companion in companions.into_iter().filter(|companion| future.get(&companion.key).is_none()) {
+        companion.labels = labels::computed(&admission.role, &companion);
+        commit.create(companion.with_owner(resource.key.clone()));
+    }
+    Ok(())
 }
 
 pub(super) fn check_expectation(

@@ -1,5 +1,8 @@
 //! Which proxies a token stands for.
 
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
 use ursa_model::{Dataplane, Key, MeshIdentity, Resource, Str, ZoneEgress, ZoneIngress, label};
 use ursa_store::Snapshot;
 use ursa_translate::identity;
@@ -12,9 +15,41 @@ pub enum Credential {
     NotRequired,
     Dataplane { mesh: Str, token: Token<DataplaneClaims> },
     Zone { zone: Str, token: Token<ZoneClaims> },
+    Pod(Account),
 }
 
+/// The Kubernetes service account that a token stands for.
+pub struct Account {
+    pub namespace: Str,
+    pub name: Str,
+    /// The one pod that the token is for, if it is bound to one.
+    pub pod: Option<Str>,
+}
+
+/// Asks Kubernetes about a token. `None` if it is not valid; an error if there is no answer.
+pub type TokenReview = Arc<dyn Fn(String) -> BoxFuture<'static, Result<Option<Account>, String>> + Send + Sync>;
+
 impl Credential {
+    pub async fn review(review: &TokenReview, token: &str) -> Result<Self, Error> {
+        let account = review(token.into())
+            .await
+            .map_err(|cause| Error::Unavailable(format!("cannot check the token: {cause}")))?;
+        account
+            .map(Self::Pod)
+            .ok_or_else(|| Error::Unauthenticated("the token is not a valid one of a service account".into()))
+    }
+
+    /// Whether the proxy may write its own resource. A pod's is made from the pod, and only that says its account.
+    pub fn may_bring(&self, resource: &Resource) -> Result<(), Error> {
+        match self {
+            Self::Pod(_) => Err(Error::Forbidden("a pod's proxy cannot bring a resource of its own".into())),
+            Self::Dataplane { .. } if resource.labels.contains(label::SERVICE_ACCOUNT) => {
+                Err(Error::Forbidden(format!("only a pod can have the label {}", label::SERVICE_ACCOUNT)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Checks all that can be checked without the proxy's resource.
     pub fn verify(
         tokens: &Tokens,
@@ -48,6 +83,12 @@ impl Credential {
     pub fn covers(&self, resource: &Resource) -> Result<(), Error> {
         match self {
             Self::NotRequired => Ok(()),
+            Self::Pod(Account { namespace, name, pod }) => {
+                let (own_name, own_namespace) = resource.key.name.rsplit_once('.').unwrap_or_default();
+                bound_to("namespace", namespace, own_namespace)?;
+                bound_to("pod", pod.as_deref().unwrap_or_default(), own_name)?;
+                bound_to("service account", name, &resource.labels.value(label::SERVICE_ACCOUNT))
+            }
             Self::Dataplane { token, .. } => {
                 bound_to("workload", &token.claims.workload, &resource.labels.value(label::WORKLOAD))?;
                 let tag_sets = resource.spec::<Dataplane>().into_iter().flat_map(Dataplane::tag_sets);
@@ -74,7 +115,7 @@ impl Credential {
     /// Whether an open stream may go on. Neither expiry nor a rotated key ends one, as the proxy could not renew it.
     pub fn still_holds(&self, snapshot: &Snapshot, key: &Key) -> Result<(), Error> {
         let revoked = match self {
-            Self::NotRequired => false,
+            Self::NotRequired | Self::Pod(_) => false,
             Self::Dataplane { mesh, token } => Realm::Mesh(mesh).has_revoked(snapshot, &token.id),
             Self::Zone { token, .. } => Realm::Zones.has_revoked(snapshot, &token.id),
         };
@@ -93,7 +134,7 @@ impl Credential {
         }
         let identities: Vec<_> = snapshot.all_in::<MeshIdentity>(mesh).collect();
         match identity::best_match(&identities, &resource.labels).filter(|best| best.provider.is_some()) {
-            Some(best) if identity::names_workload(best) => Err(Error::Forbidden(format!(
+            Some(best) if identity::names_workload(best, &resource.labels) => Err(Error::Forbidden(format!(
                 "{} names proxies by their workload, so the token needs one: generate it with --workload",
                 best.key()
             ))),

@@ -31,7 +31,12 @@ use self::{
     link::{Link, Seat},
     metadata::Introduction,
 };
-pub use self::{link::Connection, probes::ProbeSettings, role::Role};
+pub use self::{
+    credential::{Account, TokenReview},
+    link::Connection,
+    probes::ProbeSettings,
+    role::Role,
+};
 pub(crate) use self::{metadata::RESOURCE_FIELD, role::own_resource};
 use crate::{
     admission::{self, Admission},
@@ -103,6 +108,7 @@ struct Shared {
     driver: Driver,
     tokens: Tokens,
     settings: Settings,
+    reviews: Vec<(Role, TokenReview)>,
     state: Mutex<State>,
     rescheduled: Notify,
 }
@@ -124,9 +130,16 @@ struct Presence {
 }
 
 impl Proxies {
-    pub fn new(store: Store, admission: Admission, driver: Driver, settings: Settings) -> Self {
+    /// `reviews` names the roles whose tokens are service accounts', and not our own.
+    pub fn new(
+        store: Store,
+        admission: Admission,
+        driver: Driver,
+        settings: Settings,
+        reviews: Vec<(Role, TokenReview)>,
+    ) -> Self {
         let (tokens, state, rescheduled) = (Tokens::new(store.clone()), Mutex::default(), Notify::new());
-        Self(Arc::new(Shared { store, admission, driver, tokens, settings, state, rescheduled }))
+        Self(Arc::new(Shared { store, admission, driver, tokens, settings, reviews, state, rescheduled }))
     }
 
     /// Keeps insights and registrations up to date until `stop`, then records that every proxy has disconnected.
@@ -140,8 +153,11 @@ impl Proxies {
         // Until the store is complete, a missing key or resource proves nothing.
         shared.driver.ready().await.map_err(|stopped| Error::Unavailable(stopped.to_string()))?;
         let (key, Settings { authentication, zone, .. }) = (introduction.key.clone(), &shared.settings);
-        let admitted = match Credential::verify(&shared.tokens, *authentication, zone, (introduction.role, &key), token)
-        {
+        let credential = match shared.reviews.iter().find(|(role, _)| *role == introduction.role) {
+            Some((_, review)) => Credential::review(review, token).await,
+            None => Credential::verify(&shared.tokens, *authentication, zone, (introduction.role, &key), token),
+        };
+        let admitted = match credential {
             // In a task, so that a client that hangs up cannot leave a registration without a connection to end it.
             Ok(credential) => tokio::spawn(shared.admit(introduction, credential))
                 .await
@@ -180,6 +196,7 @@ impl Shared {
     }
 
     async fn register(&self, resource: Resource, credential: &Credential) -> Result<(), Error> {
+        credential.may_bring(&resource)?;
         credential.admits(&self.store.snapshot(), &resource)?;
         let plan = |snapshot: &Snapshot| {
             if let Some(stored) = snapshot.get(&resource.key) {

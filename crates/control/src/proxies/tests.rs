@@ -29,7 +29,7 @@ impl Zone {
             probes: ProbeSettings::default(),
         };
         let (proxies, stop) =
-            (Proxies::new(store.clone(), admission.clone(), driver, settings), CancellationToken::new());
+            (Proxies::new(store.clone(), admission.clone(), driver, settings, Vec::new()), CancellationToken::new());
         tokio::spawn(proxies.clone().run(stop.clone()));
         Self { store, admission, proxies, _running: stop.drop_guard() }
     }

@@ -10,7 +10,9 @@ use super::{
     Limits, replacement_for,
     schema::{self, Walker},
 };
-use crate::{Check, Encoding, FieldError, Findings, Key, Kind, Labels, Object, Registry, Resource, Scope, Str, syntax};
+use crate::{
+    Check, Encoding, FieldError, Findings, Key, Kind, Labels, Object, Registry, Resource, Scope, Str, label, syntax,
+};
 
 /// Fields that the API adds. They are ignored, so that what it returns can be applied again.
 const COMPUTED: [&str; 5] = ["creationTime", "modificationTime", "kri", "snis", "status"];
@@ -161,14 +163,22 @@ impl Resource {
             if !syntax::is_label_key(key) {
                 labels.key(key).error(format!("a label's name must be {FORM}, perhaps after a domain and a slash"));
             }
-            if !syntax::is_label_value(value) {
+            if !(syntax::is_label_value(value)
+                || label::HOLD_NAMES.contains(&key.as_str()) && syntax::is_subdomain(value))
+            {
                 labels.key(key).error(format!("a label's value must be {FORM}"));
             }
         }
-        let validate = self.key.kind.codec.validate;
-        match self.key.kind.encoding {
-            Encoding::Protobuf => validate(&self.spec, &self.key, &self.labels, &mut check),
-            Encoding::Json => validate(&self.spec, &self.key, &self.labels, &mut check.field("spec")),
+        // On Kubernetes a name ends in its namespace, which its author did not write.
+        let written = self
+            .labels
+            .get(label::NAMESPACE)
+            .and_then(|namespace| self.key.name.strip_suffix(namespace.as_str())?.strip_suffix('.'));
+        let key = Key { name: written.map_or_else(|| self.key.name.clone(), Str::from), ..self.key.clone() };
+        let validate = key.kind.codec.validate;
+        match key.kind.encoding {
+            Encoding::Protobuf => validate(&self.spec, &key, &self.labels, &mut check),
+            Encoding::Json => validate(&self.spec, &key, &self.labels, &mut check.field("spec")),
         }
         findings
     }

@@ -51,6 +51,10 @@ impl Settings {
         self.mode == Mode::Zone && self.global_address.is_some()
     }
 
+    pub fn is_kubernetes(&self) -> bool {
+        self.environment == Environment::Kubernetes
+    }
+
     pub fn work_dir(&self) -> Result<PathBuf> {
         let default = || std::env::home_dir().map(|home| home.join(".ursa"));
         self.work_dir.clone().or_else(default).context("there is no home directory; set URSA_GENERAL_WORK_DIR")
@@ -70,6 +74,18 @@ impl Settings {
             .collect();
         if self.kds_token.is_some() && self.kds_token_file.is_some() {
             faults.push("set URSA_MULTIZONE_ZONE_KDS_TOKEN or URSA_MULTIZONE_ZONE_KDS_TOKEN_FILE, not both".into());
+        }
+        if self.is_kubernetes() != (self.store_type == StoreType::Kubernetes) {
+            faults.push("set both URSA_ENVIRONMENT and URSA_STORE_TYPE to kubernetes, or neither".into());
+        } else if self.is_kubernetes() && self.is_global() {
+            faults.push(
+                "global needs atomic commits: set URSA_ENVIRONMENT to universal and URSA_STORE_TYPE to postgres".into(),
+            );
+        }
+        let accounts = self.proxy_auth == Some(ProxyAuth::ServiceAccountToken)
+            || self.zone_proxy_auth == Some(ZoneProxyAuth::ServiceAccountToken);
+        if accounts && !self.is_kubernetes() {
+            faults.push("proxies can use serviceAccountToken only where URSA_ENVIRONMENT is kubernetes".into());
         }
         faults
     }

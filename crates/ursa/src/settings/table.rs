@@ -16,12 +16,14 @@ choices! {
 
     pub enum Environment {
         Universal = "universal",
+        Kubernetes = "kubernetes",
     }
 
     pub enum StoreType {
         Sqlite = "sqlite",
         Postgres = "postgres",
         Memory = "memory",
+        Kubernetes = "kubernetes",
     }
 
     pub enum PostgresTls {
@@ -45,11 +47,13 @@ choices! {
 
     pub enum ProxyAuth {
         DpToken = "dpToken",
+        ServiceAccountToken = "serviceAccountToken",
         None = "none",
     }
 
     pub enum ZoneProxyAuth {
         ZoneToken = "zoneToken",
+        ServiceAccountToken = "serviceAccountToken",
         None = "none",
     }
 
@@ -102,6 +106,8 @@ settings! {
     unsafe_delete: bool = "false", "store.unsafeDelete";
     /// The database file. If empty, `global.db` or `zone-<name>.db` in the work directory.
     sqlite_path: Option<PathBuf> = "", "store.sqlite.path";
+    /// On Kubernetes, the namespace of the control plane, its secrets, and what global sends.
+    system_namespace: Str = "kuma-system", "store.kubernetes.systemNamespace";
     /// The Postgres server.
     postgres_host: String = "127.0.0.1", "store.postgres.host";
     /// Its port.
@@ -192,10 +198,10 @@ settings! {
     dp_server_cert_file: Option<PathBuf> = "", "dpServer.tlsCertFile";
     /// Its key.
     dp_server_key_file: Option<PathBuf> = "", "dpServer.tlsKeyFile";
-    /// What a sidecar or gateway needs in order to connect.
-    proxy_auth: ProxyAuth = "dpToken", "dpServer.authn.dpProxy.type";
-    /// What a zone ingress or egress needs.
-    zone_proxy_auth: ZoneProxyAuth = "zoneToken", "dpServer.authn.zoneProxy.type";
+    /// What a sidecar or gateway needs in order to connect. If empty, `serviceAccountToken` on Kubernetes and otherwise `dpToken`.
+    proxy_auth: Option<ProxyAuth> = "", "dpServer.authn.dpProxy.type";
+    /// What a zone ingress or egress needs. If empty, `serviceAccountToken` on Kubernetes and otherwise `zoneToken`.
+    zone_proxy_auth: Option<ZoneProxyAuth> = "", "dpServer.authn.zoneProxy.type";
     /// Make Envoy read its token's file on each connection, so that the token can be replaced while it runs.
     reloadable_tokens: bool = "false", "dpServer.authn.enableReloadableTokens";
     /// Have sidecars run their inbounds' `serviceProbe`s. Without this, an inbound that has one is never ready.
@@ -266,6 +272,15 @@ settings! {
     tag_domain: Str = "mesh", "dnsServer.domain";
     /// The port at which those services are called.
     tag_port: u16 = "80", "dnsServer.serviceVipPort" as "DNS_SERVICE_SERVICE_VIP_PORT";
+
+    /// The port of the webhooks that the Kubernetes API server calls.
+    webhook_port: u16 = "5443", "runtime.kubernetes.admissionServer.port";
+    /// A folder with their `tls.crt` and `tls.key`. If empty, they use the general certificate.
+    webhook_cert_dir: Option<PathBuf> = "", "runtime.kubernetes.admissionServer.certDir";
+    /// The Kubernetes user that the control plane runs as, whose writes the webhooks let through.
+    service_account_name: Str = "system:serviceaccount:kuma-system:kuma-control-plane", "runtime.kubernetes.serviceAccountName";
+    /// More such users.
+    allowed_users: Vec<Str> = "", "runtime.kubernetes.allowedUsers";
 }
 
 /// Kuma's settings for polling, caching and reporting. Ursa does none of those, so it takes them without a word.

@@ -137,6 +137,10 @@ impl Value for Duration {
 }
 
 impl<T: Value> Value for Option<T> {
+    fn choices() -> Vec<&'static str> {
+        T::choices()
+    }
+
     fn parse(text: &str) -> Result<Self, String> {
         (!text.is_empty()).then(|| T::parse(text)).transpose()
     }

@@ -32,7 +32,7 @@ fn service_settings(settings: &Settings) -> services::Settings {
         port: settings.tag_port,
     };
     services::Settings {
-        generate: !settings.service_generation_interval.is_zero(),
+        generate: !settings.is_kubernetes() && !settings.service_generation_interval.is_zero(),
         by_workload: settings.services_by_workload,
         grace_period: settings.service_grace_period,
         propagated_labels: settings.label_propagation.then(|| settings.propagated_labels.clone()),

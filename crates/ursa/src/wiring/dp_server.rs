@@ -32,11 +32,11 @@ use ursa_xds::{Event, Session, Source};
 use super::{Core, certificate};
 use crate::settings::{ProxyAuth, ZoneProxyAuth};
 
-pub fn serve(Core { settings, store, admission, tasks, .. }: &Core, driver: Driver) -> Result<()> {
+pub fn serve(Core { settings, store, admission, tasks, cluster, .. }: &Core, driver: Driver) -> Result<()> {
     let identity = certificate::for_port(settings, &settings.dp_server_cert_file, &settings.dp_server_key_file)?;
     let authentication = Authentication {
-        dataplanes: settings.proxy_auth != ProxyAuth::None,
-        zone_proxies: settings.zone_proxy_auth != ZoneProxyAuth::None,
+        dataplanes: settings.proxy_auth != Some(ProxyAuth::None),
+        zone_proxies: settings.zone_proxy_auth != Some(ZoneProxyAuth::None),
     };
     let bootstrap_settings = bootstrap::Settings {
         authentication,
@@ -65,7 +65,13 @@ pub fn serve(Core { settings, store, admission, tasks, .. }: &Core, driver: Driv
             unhealthy_threshold: settings.probe_unhealthy_threshold.into(),
         },
     };
-    let proxies = Proxies::new(store.clone(), admission.clone(), driver, proxy_settings);
+    let proxies = Proxies::new(
+        store.clone(),
+        admission.clone(),
+        driver,
+        proxy_settings,
+        super::kubernetes::token_reviews(settings, cluster.as_ref()),
+    );
     tasks.finish_on_stop(proxies.clone().run(tasks.stop.clone()));
 
     let xds_settings = ursa_xds::Settings::default();

@@ -6,6 +6,7 @@ mod controllers;
 mod dp_server;
 mod inspection;
 mod kds;
+mod kubernetes;
 mod matching;
 mod store;
 mod tasks;
@@ -46,6 +47,8 @@ struct Core {
     tokens: Tokens,
     envoy_admin: EnvoyAdmin,
     tasks: Tasks,
+    /// In Kubernetes mode.
+    cluster: Option<ursa_k8s::Client>,
 }
 
 /// What the control plane waits for, if it is not ready.
@@ -61,8 +64,9 @@ pub async fn run(settings: Settings) -> Result<()> {
 
     let mut opened = None;
     let start = async {
-        let store = opened.insert(store::open(&settings).await?).clone();
-        start(Core::new(settings, store, tasks.clone()), &readiness).await
+        let cluster = kubernetes::connect(&settings).await?;
+        let store = opened.insert(store::open(&settings, cluster.as_ref()).await?).clone();
+        start(Core { cluster, ..Core::new(settings, store, tasks.clone()) }, &readiness).await
     };
     let result = tokio::select! {
         Err(error) = start => Err(error),
@@ -91,7 +95,15 @@ impl Core {
         let admission = Admission::new(store.clone(), role)
             .with_unsafe_delete(settings.unsafe_delete)
             .with_origin_required(!settings.origin_label_optional);
-        Self { settings: Arc::new(settings), admission, tokens: Tokens::new(store.clone()), store, envoy_admin, tasks }
+        Self {
+            settings: Arc::new(settings),
+            admission,
+            tokens: Tokens::new(store.clone()),
+            store,
+            envoy_admin,
+            tasks,
+            cluster: None,
+        }
     }
 }
 
@@ -107,6 +119,7 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     };
     tokio::try_join!(async { Ok(defaults::ensure(&core.store, wanted).await?) }, default_mesh)?;
     controllers::start(&core).await?;
+    kubernetes::start(&core)?;
 
     if settings.is_global() {
         api::serve(&core, Inspection::Global(kds::serve(&core)?))?;
@@ -139,6 +152,16 @@ pub async fn rest_api(variables: &BTreeMap<String, String>, store: Store) -> Res
     let driver = Driver::start(&core.store, installation(&core.settings), async {})?;
     driver.ready().await?;
     Ok(ursa_api::router(api::build(&core, Inspection::Zone(core.envoy_admin.clone(), driver)), "http"))
+}
+
+/// The Kubernetes webhooks over `store` as it stands, with `cluster` in place of an API server.
+pub fn webhooks(
+    variables: &BTreeMap<String, String>,
+    store: Store,
+    cluster: Arc<dyn ursa_k8s::admission::Cluster>,
+) -> Result<Router> {
+    let core = Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default());
+    Ok(kubernetes::webhooks(&core, cluster).router())
 }
 
 /// It serves nothing until the zone's state is complete: at once when alone, and otherwise after one whole sync.

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ursa_store::{Instance, Options, Store};
 use ursa_store_sql::{OpenError, Postgres, Sqlite, TlsMode};
 
@@ -12,11 +12,20 @@ use crate::{
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// Waits for a database that is down or slow, and fails on one that refuses.
-pub async fn open(settings: &Settings) -> Result<Store> {
+pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Result<Store> {
     let options = Options { instance: Instance::on(&super::hostname()), ..Options::default() };
     match settings.store_type {
         StoreType::Memory => Ok(Store::open(ursa_store::Memory::default(), registry(), options).await?),
         StoreType::Sqlite => Ok(Store::open(sqlite(settings)?.open(registry()).await?, registry(), options).await?),
+        StoreType::Kubernetes => loop {
+            let client = cluster.context("the Kubernetes store needs URSA_ENVIRONMENT=kubernetes")?.clone();
+            let objects = ursa_k8s::store::Kubernetes::open(client, super::kubernetes::codec(settings)).await;
+            match Store::open_objects(objects, registry(), options.clone()).await {
+                Ok(store) => return Ok(store),
+                Err(error) => tracing::warn!(%error, "waiting for Kubernetes"),
+            }
+            tokio::time::sleep(RETRY_AFTER).await;
+        },
         StoreType::Postgres => loop {
             let error = match postgres(settings).open(registry()).await {
                 Ok(ledger) => match Store::open(ledger, registry(), options.clone()).await {
@@ -35,7 +44,7 @@ pub async fn open(settings: &Settings) -> Result<Store> {
 /// Returns the schema's version, if the store has one.
 pub async fn migrate(settings: &Settings) -> Result<Option<i64>> {
     Ok(match settings.store_type {
-        StoreType::Memory => None,
+        StoreType::Memory | StoreType::Kubernetes => None,
         StoreType::Sqlite => Some(sqlite(settings)?.migrate().await?),
         StoreType::Postgres => Some(postgres(settings).migrate().await?),
     })

@@ -3,6 +3,7 @@
 //! Each case must match, or be named in `docs/differences.md`.
 #![cfg(test)]
 
+mod admission;
 mod files;
 mod goldens;
 mod matching;

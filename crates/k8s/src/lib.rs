@@ -1,0 +1,16 @@
+//! Kubernetes mode: resources as custom resources, the webhooks that guard them, and pods as proxies.
+
+pub mod admission;
+pub mod crd;
+pub mod object;
+mod role;
+mod service_account;
+pub mod store;
+
+pub use kube::Client;
+pub use service_account::{ServiceAccount, review_token};
+
+/// A client for the cluster that this process runs in, or else for the one in `KUBECONFIG`.
+pub async fn connect() -> Result<Client, kube::Error> {
+    Client::try_default().await
+}
