@@ -23,6 +23,8 @@ use crate::Event;
 pub const WARMING_DEADLINE: Duration = Duration::from_secs(10);
 /// How many names of one type a stream may subscribe to.
 pub const MAX_NAMES: usize = 200_000;
+/// How much memory those names may take. Delta requests add up, so the limit on one request does not bound it.
+pub const MAX_NAME_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variant {
@@ -109,7 +111,8 @@ impl Machine {
             Variant::Sotw => subscription.replace_names(of, &self.config, request),
             Variant::Delta => subscription.update_names(of, &self.config, request, trust_claims),
         }
-        if subscription.name_count() > MAX_NAMES {
+        let adds_names = !request.names.is_empty();
+        if subscription.name_count() > MAX_NAMES || (adds_names && subscription.name_bytes() > MAX_NAME_BYTES) {
             return Err(TooManyNames);
         }
         Ok(answered.then(|| request.error.as_deref().map_or(Event::Accepted, Event::Rejected)))

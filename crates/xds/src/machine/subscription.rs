@@ -281,6 +281,11 @@ impl Subscription {
     }
 
     pub fn name_count(&self) -> usize {
-        self.names.len() + self.owed.len()
+        self.names.len() + self.owed.len().max(self.unconfirmed.len())
+    }
+
+    /// Unconfirmed names count, as under a wildcard they outlast their subscription.
+    pub fn name_bytes(&self) -> usize {
+        self.names.iter().chain(&self.owed).chain(self.unconfirmed.keys()).map(SmolStr::len).sum()
     }
 }

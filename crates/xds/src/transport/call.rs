@@ -11,10 +11,15 @@ use futures::{FutureExt, future::BoxFuture};
 use http::{HeaderMap, header::CONTENT_TYPE};
 use http_body::Frame;
 use http_body_util::StreamBody;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tokio::time::timeout;
 use tonic::Status;
 
 use super::{Server, deframe::Deframer, token};
+
+/// Envoy logs a reason without decoding it, so only what gRPC demands is escaped.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+const MAX_REASON_BYTES: usize = 2000;
 
 /// A call that has been admitted.
 pub trait Conversation: Send + 'static {
@@ -64,8 +69,13 @@ impl<C: Conversation> Phase<C> {
 fn trailers(status: &Status) -> HeaderMap {
     tracing::debug!(code = ?status.code(), reason = status.message(), "xDS stream ended");
     let mut trailers = HeaderMap::new();
-    // The message is percent-encoded, so this cannot fail.
-    _ = status.add_header(&mut trailers);
+    trailers.insert(Status::GRPC_STATUS, i32::from(status.code()).into());
+    // A client drops trailers that are too long, and the status with them.
+    let message = status.message();
+    let message = message[..message.floor_char_boundary(MAX_REASON_BYTES)].trim();
+    if let Ok(reason) = utf8_percent_encode(message, ESCAPED).to_string().try_into() {
+        trailers.insert(Status::GRPC_MESSAGE, reason);
+    }
     trailers
 }
 
@@ -79,4 +89,19 @@ pub fn malformed(cause: impl Display) -> Status {
 
 pub fn stopping() -> Status {
     Status::unavailable("the control plane is stopping")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_is_legible_undecoded_and_of_bounded_length() {
+        let plain = r#"the token is only for ["web"]: see `ursactl generate`"#;
+        assert_eq!(trailers(&Status::permission_denied(plain))[Status::GRPC_MESSAGE], plain);
+
+        let decoded = |reason: &str| Status::from_header_map(&trailers(&Status::not_found(reason))).unwrap();
+        assert_eq!(decoded(" 100%20 é\nb ").message(), "100%20 é\nb");
+        assert_eq!(decoded(&"é".repeat(9000)).message().len(), MAX_REASON_BYTES);
+    }
 }

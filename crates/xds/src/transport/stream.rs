@@ -33,7 +33,7 @@ use super::{
 };
 use crate::{
     Event, Session,
-    machine::{MAX_NAMES, Machine, Request, Variant},
+    machine::{MAX_NAME_BYTES, MAX_NAMES, Machine, Request, Variant},
 };
 
 /// How many waiting requests are taken in before the next response.
@@ -133,7 +133,10 @@ impl Stream {
     /// A request for a type that is not served goes unanswered: ending the stream would take the others with it.
     fn handle(&mut self, of: Option<ResourceType>, request: &Request) -> Result<(), Status> {
         let Some(of) = of else { return Ok(()) };
-        let too_many = |_| Status::resource_exhausted(format!("subscribed to over {MAX_NAMES} names of one type"));
+        let too_many = |_| {
+            let limit = format!("{MAX_NAMES} names of one type, or {MAX_NAME_BYTES} bytes of them");
+            Status::resource_exhausted(format!("subscribed to over {limit}"))
+        };
         if let Some(verdict) = self.machine.handle(of, request).map_err(too_many)? {
             self.session.record(of, verdict);
         }

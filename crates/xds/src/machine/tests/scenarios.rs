@@ -288,3 +288,21 @@ fn a_client_that_names_its_clusters_keeps_each_until_it_lets_go() {
     client.answer(Cluster, None);
     assert_eq!(client.take(), "");
 }
+
+#[test]
+fn names_cannot_pile_up_over_many_requests() {
+    for (length, at_once, unsubscribes) in [(1 << 20, 1, false), (1 << 20, 1, true), (8, 50_000, true)] {
+        let mut client = Client::new(Variant::Delta, Arc::default());
+        client.want(Cluster, &["*"]);
+        let mut earlier = Vec::new();
+        let refused = (0..40).any(|round| {
+            let names: Vec<_> = (0..at_once).map(|index| format!("{round}-{index}{}", "x".repeat(length))).collect();
+            let unsubscribe = if unsubscribes { std::mem::replace(&mut earlier, names.clone()) } else { Vec::new() };
+            let refused =
+                client.machine.handle(Cluster, &Request { names, unsubscribe, ..Request::default() }).is_err();
+            while client.machine.next_response(client.now).is_some() {}
+            refused
+        });
+        assert!(refused, "{at_once} names of {length} bytes at once");
+    }
+}
