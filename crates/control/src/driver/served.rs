@@ -22,6 +22,8 @@ pub(super) struct Served {
     pub since: Instant,
     /// The last one that existed. A proxy whose resource has gone keeps what it had.
     translation: Arc<Option<Translation>>,
+    /// Its resource has gone, so its certificates are left to expire.
+    deleted: bool,
     certificates: BTreeMap<Str, Slot>,
     published: Option<Arc<ProxyConfig>>,
     subscribers: Vec<Subscriber>,
@@ -44,6 +46,7 @@ impl Served {
             watch,
             since: Instant::now(),
             translation,
+            deleted: false,
             certificates,
             published: None,
             subscribers: Vec::new(),
@@ -65,6 +68,7 @@ impl Served {
     }
 
     pub fn translated(&mut self, translation: Arc<Option<Translation>>, signer: &Signer) {
+        self.deleted = translation.is_none();
         let Some(new) = &*translation else { return };
         let known = self.translation.as_ref().as_ref().map_or(&[][..], |old| &old.faults);
         for fault in new.faults.iter().filter(|fault| !known.contains(fault)) {
@@ -74,7 +78,8 @@ impl Served {
         self.certificates.retain(|secret, _| new.certificates.iter().any(|request| request.secret == *secret));
         for request in &new.certificates {
             let old = self.certificates.get_mut(&request.secret);
-            if old.as_ref().is_none_or(|slot| slot.request != *request) {
+            let lapsed = |slot: &Slot| !slot.signing && slot.renew_at.is_none();
+            if old.as_ref().is_none_or(|slot| slot.request != *request || lapsed(slot)) {
                 let (current, renew_at) = old.map(|slot| (slot.current.take(), slot.renew_at)).unwrap_or_default();
                 self.certificates.insert(
                     request.secret.clone(),
@@ -108,7 +113,8 @@ impl Served {
 
     pub fn renew(&mut self, now: Instant, signer: &Signer) {
         for slot in self.certificates.values_mut() {
-            if slot.renew_at.take_if(|due| *due <= now).is_some() && !std::mem::replace(&mut slot.signing, true) {
+            let is_due = slot.renew_at.take_if(|due| *due <= now).is_some();
+            if is_due && !self.deleted && !std::mem::replace(&mut slot.signing, true) {
                 signer.sign(&self.proxy, &slot.request);
             }
         }

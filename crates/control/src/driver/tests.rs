@@ -3,9 +3,10 @@ use std::future;
 use serde_json::json;
 use ursa_envoy::Caller;
 use ursa_model::{Dataplane, Mesh, Registry, Resource, Secret, Spec, Timestamp, core_kinds};
-use ursa_translate::envoy::endpoint::ClusterLoadAssignment;
+use ursa_store::Snapshot;
+use ursa_translate::{World, envoy::endpoint::ClusterLoadAssignment};
 
-use super::*;
+use super::{certificates::Signer, served::Served, worker::Outcome, *};
 
 fn resource<S: Spec>(mesh: &str, name: &str, spec: serde_json::Value) -> Resource {
     Resource::new::<S>(mesh, name, serde_json::from_value(spec).unwrap())
@@ -75,13 +76,18 @@ async fn a_proxy_keeps_its_configuration_when_its_resource_goes_and_outlives_an_
     assert!(!newer.config.has_changed().unwrap());
 }
 
-#[tokio::test]
-async fn a_certificate_is_renewed_before_it_expires() {
+async fn store_with_brief_certificates() -> Store {
     let backend = json!({"name": "ca", "type": "builtin", "dpCert": {"rotation": {"expiration": "3s"}}});
     let store = store_with_web(json!({"mtls": {"enabledBackend": "ca", "backends": [backend]}})).await;
     let ca = ursa_identity::generate_mesh_ca("demo", 2048, Timestamp::now(), ursa_identity::CA_LIFETIME).unwrap();
     store.put(Resource::new("demo", "demo.ca-builtin-cert-ca", Secret::new(ca.cert_pem))).await.unwrap();
     store.put(Resource::new("demo", "demo.ca-builtin-key-ca", Secret::new(ca.key_pem))).await.unwrap();
+    store
+}
+
+#[tokio::test]
+async fn a_certificate_is_renewed_before_it_expires() {
+    let store = store_with_brief_certificates().await;
     let driver = Driver::start(&store, Installation::default(), future::ready(())).unwrap();
 
     let mut web = attach_web(&driver);
@@ -94,4 +100,35 @@ async fn a_certificate_is_renewed_before_it_expires() {
     assert_eq!(second.secrets.changed_since(&first.secrets), ["identity_cert:secret:demo"]);
     assert_eq!((&second.listeners, &second.clusters), (&first.listeners, &first.clusters));
     assert_eq!(web.certificate.borrow().as_ref().unwrap().backend, "ca");
+}
+
+#[tokio::test]
+async fn a_deleted_proxy_gets_no_certificate_until_it_is_back() {
+    /// Takes a step, and counts the certificates that it asks for.
+    async fn signed(served: &mut Served, step: impl FnOnce(&mut Served, &Signer)) -> usize {
+        let ((report, mut outcomes), mut count) = (mpsc::unbounded_channel(), 0);
+        step(served, &Signer::new(report));
+        while let Some(Outcome::Issued(_, issued)) = outcomes.recv().await {
+            served.issued(*issued);
+            count += 1;
+        }
+        count
+    }
+    let (snapshot, mut world) = (store_with_brief_certificates().await.snapshot(), World::new(Installation::default()));
+    for change in snapshot.changes_since(&Snapshot::default()) {
+        world.apply(None, change.new.as_ref());
+    }
+    world.engine.settle();
+    let (key, node) = (Key::of::<Dataplane>("demo", "web"), Hashed::new(Node::default()));
+    let proxy = Proxy { key, node, purpose: Purpose::Serve };
+    let served = &mut Served::new(proxy.clone(), world.engine.watch(&proxy));
+    let translation = world.engine.value(&served.watch);
+    let exist = |served: &mut Served, signer: &Signer| served.translated(translation.clone(), signer);
+    let renew = |served: &mut Served, signer: &Signer| served.renew(served.renewal().unwrap(), signer);
+
+    assert_eq!(signed(served, exist).await, 1);
+    assert_eq!(signed(served, |served, signer| served.translated(Arc::new(None), signer)).await, 0);
+    assert_eq!(signed(served, renew).await, 0);
+    assert_eq!(signed(served, exist).await, 1);
+    assert_eq!(signed(served, renew).await, 1);
 }
