@@ -3,10 +3,14 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     convert::Infallible,
+    time::Duration,
 };
 
-use futures::{FutureExt, Stream, StreamExt};
-use tokio::sync::{mpsc, watch};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
+use tokio::{
+    sync::{mpsc, watch},
+    time::timeout,
+};
 use tonic::Status;
 use ursa_model::{Key, Resource};
 use ursa_store::{Commit, Snapshot, Store};
@@ -24,6 +28,7 @@ use crate::{
 /// Acknowledgements are small. A peer that leaves this many unread is dropped.
 pub(crate) const MAX_UNREAD_ANSWERS: usize = 16_384;
 const MAX_RESPONSES_AT_ONCE: usize = 256;
+const LAST_WORD_WITHIN: Duration = Duration::from_secs(1);
 
 pub(crate) trait Incoming<T>: Stream<Item = Result<T, Status>> + Unpin + Send {}
 
@@ -56,13 +61,17 @@ pub(crate) async fn send(
             request = requests.next() => sender.on_request(request.ok_or_else(ended)??),
             changed = catalogs.changed(), if queue.is_empty() => changed.map_err(|_| ended())?,
             room = responses.reserve(), if !queue.is_empty() => {
+                let Ok(room) = room else { break };
                 if let Some(response) = queue.pop_front() {
-                    room.map_err(|_| ended())?.send(response);
+                    room.send(response);
                 }
             }
-            () = responses.closed() => return Err(ended()),
+            () = responses.closed() => break,
         }
     }
+    // A peer stops reading a moment before it says why.
+    let last_word = timeout(LAST_WORD_WITHIN, requests.try_for_each(|_| async { Ok(()) })).await;
+    Err(last_word.ok().and_then(Result::err).unwrap_or_else(ended))
 }
 
 /// Why an [`Inbox`] stopped.

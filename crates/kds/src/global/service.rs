@@ -24,6 +24,9 @@ use crate::{
     },
 };
 
+const SUPERSEDED: &str = "a newer stream has come from a zone of this name; if this keeps happening, two zones share \
+                          the name, and each needs its own in URSA_MULTIZONE_ZONE_NAME";
+
 type Outgoing<T> = BoxStream<'static, Result<T, Status>>;
 type Reply<T> = Result<Response<Outgoing<T>>, Status>;
 
@@ -76,7 +79,11 @@ impl KdsSyncService for Server {
             let mut responses = request.into_inner();
             let inbox = Inbox { store: &store, zone: &zone, direction, receiver, answers };
             let result = superseded.run_until_cancelled(inbox.receive(&mut responses, |_, _, _| Ok(()))).await;
-            Ok(result.ok_or_else(|| Status::aborted("a newer stream has come from a zone of this name"))??)
+            let Some(result) = result else {
+                tracing::warn!(%zone, "{SUPERSEDED}");
+                return Err(Status::aborted(SUPERSEDED));
+            };
+            Ok(result?)
         }))
     }
 }

@@ -252,3 +252,16 @@ async fn a_clean_end_of_either_stream_is_followed_by_a_new_one() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_peer_that_stops_reading_still_gets_to_say_why() {
+    let sender = crate::sender::Sender::new("east".into(), crate::export::Direction::Down, registry());
+    let (_publisher, catalogs) = tokio::sync::watch::channel(Default::default());
+    let (responses, _) = mpsc::channel(1);
+    let reason = futures::stream::once(async {
+        tokio::task::yield_now().await;
+        Err(Status::aborted("the name is taken"))
+    });
+    let Err(status) = crate::stream::send(sender, catalogs, reason.boxed(), responses, |_| {}).await;
+    assert_eq!(status.message(), "the name is taken");
+}
