@@ -50,7 +50,7 @@ pub(super) fn check(name: &str, mesh: &Mesh, stored: Option<&Mesh>, future: &Fut
     });
 }
 
-fn load<'a>(mesh: &str, source: &'a DataSource, future: &'a Future<'_>) -> Result<Cow<'a, [u8]>, String> {
+pub(super) fn load<'a>(mesh: &str, source: &'a DataSource, future: &'a Future<'_>) -> Result<Cow<'a, [u8]>, String> {
     if let Some(secret) = &source.secret {
         return future
             .secret(mesh, secret)

@@ -7,6 +7,7 @@ mod defaults;
 mod external;
 mod labels;
 mod plan;
+mod prerequisites;
 mod proxy;
 mod references;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use ursa_model::{
 };
 use ursa_store::{Commit, Expect, Snapshot};
 
-use super::{Admission, Error, authority, defaults, labels, proxy, references::References};
+use super::{Admission, Error, authority, defaults, labels, prerequisites, proxy, references::References};
 
 /// A request turned into one commit.
 pub(super) struct Plan {
@@ -78,6 +78,7 @@ impl Plan {
             let admitted = admit(admission, &future, resource.clone(), &mut findings.check());
             if admission.follows_references {
                 references.warn_of_unknown(resource, &mut findings.check());
+                prerequisites::warn_of_missing(&future, &admitted, &mut findings.check());
             }
             if snapshot.is_unreadable(&resource.key) {
                 commit.put(admitted);

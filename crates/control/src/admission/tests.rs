@@ -136,3 +136,39 @@ async fn a_service_applied_again_keeps_what_the_controller_found() {
         .unwrap();
     assert_eq!(zone.apply(service(json!({}))).await.unwrap().results[1].0, Outcome::Unchanged);
 }
+
+#[tokio::test]
+async fn what_needs_more_of_its_mesh_is_a_warning() {
+    let listener = |kind, port| json!({"type": kind, "address": "10.0.0.1", "port": port, "name": format!("p{port}")});
+    let networking =
+        json!({"address": "10.0.0.1", "listeners": [listener("ZoneIngress", 1), listener("ZoneEgress", 2)]});
+    let gate = json!({"type": "Dataplane", "mesh": "m", "name": "gate", "networking": networking});
+    let (spire, extension) =
+        (json!({"type": "Spire", "spire": {}}), json!({"type": "Extension", "extension": {"name": "x"}}));
+    for (mode, provider, labels, expected) in [
+        ("Exclusive", &spire, json!({}), ""),
+        ("Everywhere", &spire, json!({}), "networking.listeners[0] networking.listeners[1] spec"),
+        ("Exclusive", &extension, json!({"app": "other"}), "networking.listeners[1] spec.provider.type"),
+    ] {
+        let mesh = json!({"type": "Mesh", "name": "m", "meshServices": {"mode": mode}});
+        let spec = json!({"selector": {"dataplane": {"matchLabels": labels}}, "provider": provider});
+        let identity = json!({"type": "MeshIdentity", "mesh": "m", "name": "id", "spec": spec});
+        let zone = admission(Role::Lone("east".into())).await;
+        let applied = zone.apply(request([mesh, gate.clone(), identity])).await.unwrap();
+        let warned: Vec<_> = applied.results.iter().flat_map(|each| &each.1).map(|each| each.field.as_str()).collect();
+        assert_eq!(warned.join(" "), expected);
+    }
+}
+
+#[tokio::test]
+async fn what_an_external_service_cannot_use_is_a_warning() {
+    let pair = ursa_identity::generate_admin_ca(ursa_model::Timestamp::now()).unwrap();
+    let verification = json!({"caCert": {"secret": "absent"}, "clientCert": {"inlineString": pair.cert_pem}, "clientKey": {"inlineString": "junk"}});
+    let spec = json!({"match": {"port": 443}, "endpoints": [{"address": "127.0.0.9", "port": 443}], "tls": {"enabled": true, "verification": verification}});
+    let extended = json!({"match": {"port": 443}, "extension": {"type": "lambda", "config": {}}});
+    let service = |name, spec| json!({"type": "MeshExternalService", "mesh": "m", "name": name, "spec": spec});
+    let documents = [json!({"type": "Mesh", "name": "m"}), service("a", spec), service("b", extended)];
+    let applied = admission(Role::Global).await.apply(request(documents)).await.unwrap();
+    let warned: Vec<_> = applied.results.iter().flat_map(|each| &each.1).map(|each| each.field.as_str()).collect();
+    assert_eq!(warned, ["spec.tls.verification.caCert", "spec.tls.verification.clientKey", "spec.extension"]);
+}
