@@ -51,11 +51,16 @@ fn serve(cx: &Local<'_>, conf: &Prometheus, plan: &mut ProxyPlan) {
     let mut http = HttpPlan::local(&name, cx.node.ipv6);
     let route = RoutePlan::forward(&format!("/{}", conf.path.trim_start_matches('/')), &[(&cluster, 1)]);
     http.routes.push(route.with_action(|action| action.prefix_rewrite = page::PATH.into()));
-    let tls = match conf.tls.as_ref().map(|tls| tls.mode).unwrap_or_default() {
+    let mode = conf.tls.as_ref().map(|tls| tls.mode).unwrap_or_default();
+    let tls = match mode {
         TlsMode::Disabled => None,
         TlsMode::Provided => provided_tls(cx),
         TlsMode::Mesh => cx.scope.mtls.as_ref().map(|mtls| mtls.server()),
     };
+    // A page that asks for TLS is never served without it.
+    if tls.is_none() && mode != TlsMode::Disabled {
+        return;
+    }
     listener.chains.push(ChainPlan { tls, ..http.into() });
     add(listener, plan);
 }

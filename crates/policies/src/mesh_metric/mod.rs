@@ -88,7 +88,7 @@ records! {
 
     pub struct PrometheusTls {
         /// ProvidedTLS uses `ursa-dp --metrics-cert-path`, and ActiveMTLSBackend takes only callers with a mesh
-        /// certificate. A proxy that has no such certificate serves plain HTTP.
+        /// certificate. A proxy that has no such certificate serves no page.
         #[always]
         pub mode: TlsMode,
     }

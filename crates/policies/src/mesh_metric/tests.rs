@@ -34,3 +34,12 @@ fn a_page_takes_the_tls_that_it_asks_for_and_no_port_that_is_in_use() {
     assert_eq!(pick(&db.listener("_kuma:metrics:prometheus:mesh"), "requireClientCertificate"), "true\n");
     assert!(!db.names(ResourceType::Listener).contains(&"_kuma:metrics:prometheus:taken".into()));
 }
+
+#[test]
+fn a_page_that_asks_for_tls_is_not_served_without_a_certificate() {
+    for (mode, served) in [("Disabled", true), ("ProvidedTLS", false), ("ActiveMTLSBackend", false)] {
+        let spec = format!("default: {{backends: [{{type: Prometheus, prometheus: {{tls: {{mode: {mode}}}}}}}]}}");
+        let db = Zone::demo().with("{type: Mesh, name: demo}").policy("MeshMetric", "all", &spec).proxy("db");
+        assert_eq!(db.names(ResourceType::Listener).iter().any(|name| name.contains("prometheus")), served, "{mode}");
+    }
+}
