@@ -45,6 +45,8 @@ pub struct Redirect {
 pub mod feature {
     pub const BIND_OUTBOUNDS: &str = "feature-bind-outbounds";
     pub const EMBEDDED_DNS: &str = "feature-embedded-dns";
+    /// The proxy runs Envoy 1.38 or later.
+    pub const ENVOY_1_38: &str = "feature-envoy-1.38";
     /// The proxy is a gRPC client, not an Envoy.
     pub const PROXYLESS: &str = "feature-proxyless-grpc";
     pub const READINESS_SOCKET: &str = "feature-readiness-unix-socket";

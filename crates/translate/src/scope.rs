@@ -25,6 +25,8 @@ pub struct Traits {
     pub has_workload: bool,
     /// Whether the program that runs Envoy passes OpenTelemetry data on to collectors.
     pub relays_telemetry: bool,
+    /// Whether Envoy is 1.38 or later.
+    pub recent_envoy: bool,
 }
 
 impl Scope {

@@ -1,5 +1,6 @@
 //! The commands that Envoy has, by what may follow their names.
 
+use serde_json::Value;
 use ursa_model::syntax;
 
 use super::Command;
@@ -37,6 +38,14 @@ const HEADERS: &str = "REQ RESP TRAILER REQUEST_HEADER RESPONSE_HEADER RESPONSE_
 const WITH_ARGUMENT_AND_LENGTH: &str = "CEL COALESCE ENVIRONMENT FILTER_STATE QUERY_PARAM UPSTREAM_FILTER_STATE";
 const WITH_ARGUMENT: &str = "CLUSTER_METADATA COMMON_DURATION DYNAMIC_METADATA METADATA TYPED_CEL UPSTREAM_METADATA";
 const WITH_OPTION: &str = "GRPC_STATUS PATH QUERY_PARAMS REQUESTED_SERVER_NAME RESPONSE_CODE_DETAILS";
+
+/// Those of the above that the oldest supported Envoy lacks.
+const RECENT: &str = "COALESCE DOWNSTREAM_DETECTED_CLOSE_TYPE DOWNSTREAM_DIRECT_LOCAL_ADDRESS_ENDPOINT_ID \
+    DOWNSTREAM_LOCAL_ADDRESS_ENDPOINT_ID DOWNSTREAM_LOCAL_CLOSE_REASON DOWNSTREAM_PEER_ISSUER_FINGERPRINT_256 \
+    DOWNSTREAM_PEER_ISSUER_SERIAL QUERY_PARAMS REQUEST_HEADER RESPONSE_HEADER RESPONSE_TRAILER SPAN_ID \
+    UPSTREAM_CONNECTION_IDS_ATTEMPTED UPSTREAM_DETECTED_CLOSE_TYPE UPSTREAM_HOSTS_ATTEMPTED \
+    UPSTREAM_HOSTS_ATTEMPTED_WITHOUT_PORT UPSTREAM_HOST_NAMES_ATTEMPTED UPSTREAM_HOST_NAMES_ATTEMPTED_WITHOUT_PORT \
+    UPSTREAM_LOCAL_CLOSE_REASON UPSTREAM_REMOTE_ADDRESS_ENDPOINT_ID";
 
 fn words(list: &'static str) -> impl Iterator<Item = &'static str> {
     list.split_whitespace()
@@ -79,6 +88,16 @@ impl Command<'_> {
         }
         (!fits).then(|| format!("%{name}% must be written {form}"))
     }
+
+    /// Why Envoy may refuse it, although it has no fault.
+    pub fn doubt(&self) -> Option<String> {
+        let name = self.name;
+        if words(RECENT).any(|word| word == name) {
+            return Some(format!("%{name}% is unknown to Envoy 1.36, which refuses a listener that uses it"));
+        }
+        name.ends_with("CEL")
+            .then(|| format!("the expression in %{name}% is not checked; Envoy refuses a listener with a bad one"))
+    }
 }
 
 /// For the commands whose arguments are made of fixed words.
@@ -89,7 +108,12 @@ fn takes(name: &str, argument: &str) -> bool {
         ("QUERY_PARAMS", parts) => matches!(parts, ["ORIG" | "DECODED"]),
         ("PATH", parts) => matches!(parts, ["WQ" | "NQ"] | ["WQ" | "NQ", "ORIG" | "PATH" | "ORIG_OR_PATH"]),
         ("COMMON_DURATION", parts) => matches!(parts, [_, _] | [_, _, "ms" | "us" | "ns"]),
-        ("REQUESTED_SERVER_NAME", [source, ..]) => ["SNI_ONLY", "SNI_FIRST", "HOST_FIRST"].contains(source),
+        ("REQUESTED_SERVER_NAME", [source, host @ ..]) => {
+            ["SNI_ONLY", "SNI_FIRST", "HOST_FIRST"].contains(source)
+                && matches!(host, [] | ["ORIG_OR_HOST" | "HOST" | "ORIG"])
+        }
+        ("COALESCE", _) => serde_json::from_str::<Value>(argument)
+            .is_ok_and(|json| json["operators"].as_array().is_some_and(|operators| !operators.is_empty())),
         ("FILTER_STATE" | "UPSTREAM_FILTER_STATE", [key, form @ ..]) => {
             !key.is_empty() && matches!(form, [] | ["PLAIN" | "TYPED"] | ["FIELD", _])
         }

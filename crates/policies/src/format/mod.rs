@@ -60,4 +60,19 @@ mod tests {
             assert_eq!(lower(text, own), lowered);
         }
     }
+
+    #[test]
+    fn a_command_is_sound_faulty_or_in_doubt() {
+        for (text, faulty, doubted) in [
+            ("%REQUESTED_SERVER_NAME(SNI_ONLY:HOST)%", false, false),
+            ("%REQUESTED_SERVER_NAME(SNI_ONLY:x)%", true, false),
+            ("%COALESCE(x)%", true, true),
+            (r#"%COALESCE({"operators": ["PROTOCOL"]})%"#, false, true),
+            ("%CEL(request.method)%", false, true),
+            ("%SPAN_ID%", false, true),
+        ] {
+            let command = commands(text).next().unwrap();
+            assert_eq!((command.fault().is_some(), command.doubt().is_some()), (faulty, doubted), "{text}");
+        }
+    }
 }

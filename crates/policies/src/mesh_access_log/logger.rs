@@ -96,7 +96,7 @@ impl Loggers<'_> {
         access_log("envoy.access_loggers.file", &config)
     }
 
-    // Only the deprecated `common_config` works on every supported Envoy.
+    // Envoy 1.36 has only `common_config`, which later ones deprecate.
     #[expect(deprecated)]
     fn open_telemetry(&self, backend: &OpenTelemetryBackend) -> Option<AccessLog> {
         let wanted = find(self.cx, backend)?;
@@ -104,15 +104,19 @@ impl Loggers<'_> {
         let body = backend.body.clone().unwrap_or(self.default_format.into());
         let body = any_value(&body, &|text| self.fill(text)).unwrap_or_else(|| text(self.fill(&body.to_string())));
         let attributes = backend.attributes.iter().flatten().map(|pair| (pair.key.as_str(), self.fill(&pair.value)));
+        let service = collector.grpc_service(&cluster);
+        let (grpc_service, in_common) =
+            if self.cx.scope.traits.recent_envoy { (service, None) } else { (None, service) };
         let config = OpenTelemetryAccessLogConfig {
-            common_config: collector.grpc_service(&cluster).map(|service| CommonGrpcAccessLogConfig {
+            log_name: if in_common.is_some() { String::new() } else { LOG_NAME.into() },
+            grpc_service,
+            common_config: in_common.map(|service| CommonGrpcAccessLogConfig {
                 log_name: LOG_NAME.into(),
                 grpc_service: Some(service),
                 transport_api_version: ApiVersion::V3.into(),
                 ..Default::default()
             }),
             http_service: collector.http_service(&cluster, Signal::Logs),
-            log_name: if collector.takes_grpc() { String::new() } else { LOG_NAME.into() },
             body: Some(body),
             attributes: Some(text_list(attributes)),
             resource_attributes: Some(text_list(telemetry::attributes(self.cx))),

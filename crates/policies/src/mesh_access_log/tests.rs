@@ -63,3 +63,13 @@ fn a_command_that_envoy_would_refuse_is_refused_when_written() {
     "#]]
     .assert_eq(&crate::fixture::refusal("MeshAccessLog", spec));
 }
+
+#[test]
+fn a_recent_envoy_is_not_sent_the_form_that_it_deprecates() {
+    let spec = "rules: [{default: {backends: [{type: OpenTelemetry, openTelemetry: {endpoint: '127.0.0.1:4317'}}]}}]";
+    let mut zone = Zone::demo().policy("MeshAccessLog", "served", spec);
+    zone.node.features.insert(feature::ENVOY_1_38.into());
+    let listener = zone.proxy("api").listener("inbound:127.0.0.2:80");
+    let fields = ["commonConfig", "logName", "clusterName"].map(|field| pick(&listener, field));
+    assert_eq!(fields, ["", "MeshAccessLog\n", "meshaccesslog:opentelemetry:0\n"]);
+}

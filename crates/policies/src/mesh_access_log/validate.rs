@@ -94,6 +94,8 @@ fn format_string(text: &str, check: &mut Check<'_>) {
             check.error(format!("%{}% is not one of: %{}%", command.name, line::OWN.join("%, %")));
         } else if let Some(fault) = command.fault() {
             check.error(fault);
+        } else if let Some(doubt) = command.doubt() {
+            check.warn(doubt);
         }
     }
 }

@@ -66,6 +66,7 @@ impl Query for Describe {
                 has_tags: dataplane.tag_sets().any(|tags| !tags.is_empty()),
                 has_workload: !dataplane.labels().value(label::WORKLOAD).is_empty(),
                 relays_telemetry: node.has(feature::TELEMETRY_RELAY),
+                recent_envoy: node.has(feature::ENVOY_1_38),
             },
             mesh,
         };
