@@ -1,11 +1,11 @@
 use ursa_translate::{
     envoy::tls::{CommonTlsContext, TlsParameters},
     mtls::tls_parameters,
-    plan::{ClusterPlan, ListenerPlan},
+    plan::{ClusterPlan, ListenerPlan, Origin},
     policy::{Inbound, Outbound, Policy, PortRole, Sections},
 };
 
-use super::{Conf, MeshTls, Mode};
+use super::{Cipher, Conf, MeshTls, Mode};
 
 impl Policy for MeshTls {
     type Conf = Conf;
@@ -20,27 +20,29 @@ impl Policy for MeshTls {
     }
 
     fn outbound_cluster(cx: &Outbound<'_>, plan: &mut ClusterPlan) {
+        // The TLS that an egress starts is the external service's, not the mesh's.
         if let Some((conf, tls)) = cx.default::<Self>().zip(plan.tls.as_mut())
-            && !cx.destination.is_external()
+            && plan.origin != Origin::Egress
         {
             restrict(&conf, &mut tls.common_tls_context);
         }
     }
 
     fn inbound(cx: &Inbound<'_>, plan: &mut ListenerPlan) {
-        let Some(conf) = cx.conf::<Self>().filter(|_| cx.role == PortRole::Service) else { return };
+        let Some(conf) = cx.conf::<Self>() else { return };
         for tls in plan.chains.iter_mut().filter_map(|chain| chain.tls.as_mut()) {
             restrict(&conf, &mut tls.common_tls_context);
         }
-        if let Some(mode) = conf.mode {
+        if let Some(mode) = conf.mode.filter(|_| cx.role == PortRole::Service) {
             plan.set_permissive(mode == Mode::Permissive);
         }
     }
 }
 
 fn restrict(conf: &Conf, context: &mut Option<CommonTlsContext>) {
+    let listed = conf.tls_ciphers.as_deref().unwrap_or_default();
     let parameters = TlsParameters {
-        cipher_suites: conf.tls_ciphers.iter().flatten().map(ToString::to_string).collect(),
+        cipher_suites: listed.iter().chain(&Cipher::stand_ins(listed)).map(ToString::to_string).collect(),
         ..conf.tls_version.as_ref().map(tls_parameters).unwrap_or_default()
     };
     if parameters != TlsParameters::default() {

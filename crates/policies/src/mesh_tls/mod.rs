@@ -47,6 +47,19 @@ choices! {
     }
 }
 
+impl Cipher {
+    /// Proxies' keys are ECDSA, so RSA suites alone would fail every handshake. These are their ECDSA twins.
+    fn stand_ins(listed: &[Self]) -> Vec<Self> {
+        let twin = |cipher: &Self| match cipher {
+            Self::RsaAes128 => Some(Self::EcdsaAes128),
+            Self::RsaAes256 => Some(Self::EcdsaAes256),
+            Self::RsaChacha => Some(Self::EcdsaChacha),
+            Self::EcdsaAes128 | Self::EcdsaAes256 | Self::EcdsaChacha => None,
+        };
+        listed.iter().map(twin).collect::<Option<_>>().unwrap_or_default()
+    }
+}
+
 impl Spec for MeshTls {
     type Status = NoStatus;
 
@@ -66,6 +79,11 @@ impl Spec for MeshTls {
             let reason = "needs a top-level targetRef of kind Mesh, as both ends must agree on it";
             let has_ciphers = conf.tls_ciphers.as_ref().is_some_and(|ciphers| !ciphers.is_empty());
             check.field("tlsCiphers").require(whole_mesh || !has_ciphers, reason);
+            if !Cipher::stand_ins(conf.tls_ciphers.as_deref().unwrap_or_default()).is_empty() {
+                check
+                    .field("tlsCiphers")
+                    .warn("are all for RSA keys, and proxies have ECDSA keys; the ECDSA form of each is added");
+            }
             check.optional("tlsVersion", conf.tls_version.as_ref(), |versions, check| {
                 check.require(whole_mesh, reason);
                 versions.validate(check);

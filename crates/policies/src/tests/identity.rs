@@ -134,3 +134,33 @@ fn a_meshs_own_proxies_take_what_its_callers_send() {
     assert!(pick(&egress, "onNoMatch").contains("DENY"), "closed until a permission opens it");
     assert_eq!(pick(&gate.listener("self_zoneingress_dp_in"), "serverNames"), "[sni.mzsvc.demo.api.80]\n");
 }
+
+#[test]
+fn tls_versions_bind_the_way_to_a_meshs_egress_which_stays_strict() {
+    let service = "{match: {port: 443}, endpoints: [{address: 127.0.0.9, port: 443}], tls: {enabled: true, verification: {mode: SkipAll}}}";
+    let mut zone = zone(BUNDLED, "status: 'True'").policy("MeshExternalService", "pay", service).policy(
+        "MeshTLS",
+        "modern",
+        "rules: [{default: {mode: Permissive, tlsVersion: {min: TLS13}}}]",
+    );
+    let (web, gate) = (zone.proxy("web"), zone.proxy("gate"));
+    let egress = gate.listener("self_zoneegress_dp_out");
+    assert_eq!(egress["filterChains"].as_array().unwrap().len(), 1);
+    let hops = [web.cluster("demo_pay___extsvc_443"), egress, gate.cluster("kri_extsvc_demo___pay_443")];
+    assert_eq!(hops.map(|hop| pick(&hop, "tlsMinimumProtocolVersion")), ["TLSv1_3\n", "TLSv1_3\n", ""]);
+}
+
+#[test]
+fn an_external_service_with_tls_material_that_envoy_would_refuse_is_left_out() {
+    let good = ursa_identity::self_signed_server(&["good.test"], Timestamp::UNIX_EPOCH).unwrap();
+    for spoilt in [None, Some(0), Some(1), Some(2)] {
+        let mut parts = [good.cert_pem.as_str(), &good.cert_pem, &good.key_pem];
+        spoilt.into_iter().for_each(|index: usize| parts[index] = "junk");
+        let [ca, cert, key] = parts.map(|part| format!("{{inlineString: {part:?}}}"));
+        let tls = format!("{{enabled: true, verification: {{caCert: {ca}, clientCert: {cert}, clientKey: {key}}}}}");
+        let service = format!("{{match: {{port: 443}}, endpoints: [{{address: 127.0.0.9, port: 443}}], tls: {tls}}}");
+        let gate = zone(BUNDLED, "status: 'True'").policy("MeshExternalService", "pay", &service).proxy("gate");
+        let served = gate.names(ResourceType::Cluster).iter().any(|name| name.contains("pay"));
+        assert_eq!(served, spoilt.is_none(), "{spoilt:?}");
+    }
+}

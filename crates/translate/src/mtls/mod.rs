@@ -9,6 +9,7 @@ pub(crate) use context::sds_context;
 pub use context::{san, tls_parameters};
 pub use issuer::{CertificateRequest, Issuer, Subject};
 use issuer::{IdentityIssuer, MeshIssuer};
+pub(crate) use trust::certificates;
 use ursa_engine::{Query, View};
 use ursa_model::{Dataplane, Duration, Key, Labels, MeshIdentity, Str, Typed, identity::ProviderType};
 

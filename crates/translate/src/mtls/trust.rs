@@ -89,7 +89,7 @@ impl Query for Bundle {
 }
 
 /// The well-formed certificates in some PEM, and nothing else of it.
-fn certificates(text: &[u8]) -> Option<String> {
+pub(crate) fn certificates(text: &[u8]) -> Option<String> {
     let blocks = pem::parse_many(text).ok()?.into_iter();
     let valid = blocks
         .filter(|block| block.tag() == "CERTIFICATE" && x509_parser::parse_x509_certificate(block.contents()).is_ok());

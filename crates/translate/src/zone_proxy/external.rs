@@ -18,7 +18,7 @@ use crate::{
             common_tls_context::ValidationContextType, subject_alt_name_matcher::SanType,
         },
     },
-    mtls::{CertificateRequest, san, tls_parameters},
+    mtls::{CertificateRequest, certificates, san, tls_parameters},
     plan::{
         ChainPlan, ClusterPlan, Endpoint, ListenerPlan, Locality, Origin, RoutePlan, Terminal, matchers, rewrite_host,
     },
@@ -62,7 +62,7 @@ pub(super) fn add(
 }
 
 /// The chain and the cluster that lead to a service. `None` if it has no endpoints, if it belongs to another zone, or
-/// if its TLS material is missing: it must never be called with fewer checks than were asked for.
+/// if its TLS material is missing or is not PEM: it must never be called with fewer checks than were asked for.
 pub(crate) fn passage(
     cx: &Context<'_>,
     node: &Node,
@@ -112,7 +112,8 @@ pub(crate) fn passage(
 
 fn origination(cx: &Context<'_>, node: &Node, tls: &Tls, hosts: &[&Str]) -> Option<UpstreamTlsContext> {
     let verification = tls.verification.clone().unwrap_or_default();
-    let load = |source: &DataSource| build::inline_bytes(&*read_source(cx.view, &cx.scope.mesh.name, source)?);
+    let read = |source: &DataSource| read_source(cx.view, &cx.scope.mesh.name, source);
+    let load = |source: &DataSource| build::inline_bytes(certificates(&read(source)?)?);
     let first_name = hosts.first().copied().filter(|host| host.parse::<std::net::IpAddr>().is_err());
     let sni = verification.server_name.as_ref().filter(|name| !name.is_empty()).or(first_name);
     let mut context = CommonTlsContext { tls_params: tls.version.as_ref().map(tls_parameters), ..Default::default() };
@@ -120,7 +121,8 @@ fn origination(cx: &Context<'_>, node: &Node, tls: &Tls, hosts: &[&Str]) -> Opti
     if let (Some(cert), Some(key)) = (&verification.client_cert, &verification.client_key)
         && verification.mode != VerificationMode::SkipAll
     {
-        let (certificate_chain, private_key) = (Some(load(cert)?), Some(load(key)?));
+        let key = read(key).filter(|key| is_private_key(key))?;
+        let (certificate_chain, private_key) = (Some(load(cert)?), build::inline_bytes(&*key));
         context.tls_certificates.push(TlsCertificate { certificate_chain, private_key, ..Default::default() });
     }
     if matches!(verification.mode, VerificationMode::Secured | VerificationMode::SkipSan) {
@@ -154,4 +156,9 @@ fn origination(cx: &Context<'_>, node: &Node, tls: &Tls, hosts: &[&Str]) -> Opti
         allow_renegotiation: tls.allow_renegotiation,
         ..Default::default()
     })
+}
+
+fn is_private_key(text: &[u8]) -> bool {
+    let is_key = |block: &pem::Pem| block.tag().ends_with("PRIVATE KEY") && !block.tag().starts_with("ENCRYPTED");
+    pem::parse_many(text).is_ok_and(|blocks| blocks.iter().any(is_key))
 }
