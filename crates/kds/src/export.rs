@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use ursa_identity::{SigningKey, secret_names as secrets};
 use ursa_model::{
-    Body, Config, DataplaneInsight, GlobalSecret, Key, Kind, Resource, Spec, Str, Zone, ZoneEgressInsight,
+    Body, Config, DataplaneInsight, GlobalSecret, Key, Kind, MeshService, Resource, Spec, Str, Zone, ZoneEgressInsight,
     ZoneIngressInsight, insight::Subscription, label,
 };
 use ursa_store::Snapshot;
@@ -36,7 +36,12 @@ impl Direction {
         }
         let copy = match self {
             Self::Down if goes_down(resource, snapshot) => {
-                let labels = resource.labels.with(label::ORIGIN, label::ORIGIN_GLOBAL);
+                let mut labels = resource.labels.with(label::ORIGIN, label::ORIGIN_GLOBAL);
+                // A status never goes down, and other zones weigh this one by its instances.
+                let healthy = resource.status::<MeshService>().map(|status| status.dataplane_proxies.healthy);
+                if let Some(healthy) = healthy.filter(|healthy| *healthy > 0) {
+                    labels.insert(label::INSTANCES, healthy.to_string());
+                }
                 public_half(Resource { labels, status: None, ..resource.clone() })?
             }
             Self::Up(zone) if !resource.labels.has(label::ORIGIN, label::ORIGIN_GLOBAL) => {

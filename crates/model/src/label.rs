@@ -4,6 +4,8 @@ pub const DISPLAY_NAME: &str = "kuma.io/display-name";
 pub const EFFECT: &str = "kuma.io/effect";
 pub const ENV: &str = "kuma.io/env";
 pub const GRACE_PERIOD_START: &str = "kuma.io/deletion-grace-period-started-at";
+/// On another zone's MeshService, how many healthy proxies it has there.
+pub const INSTANCES: &str = "ursa.kuma.io/instances";
 pub const KDS_SYNC: &str = "kuma.io/kds-sync";
 pub const MANAGED_BY: &str = "kuma.io/managed-by";
 pub const MESH: &str = "kuma.io/mesh";

@@ -237,3 +237,16 @@ fn a_stream_sends_only_what_changed_and_ends_where_a_fresh_sync_would() {
         assert_eq!(east.revision(), revision);
     }
 }
+
+#[test]
+fn a_relayed_service_says_how_many_instances_it_has() {
+    let status: ursa_model::service::MeshServiceStatus =
+        serde_json::from_str(r#"{"dataplaneProxies": {"healthy": 3}}"#).unwrap();
+    let service = Resource::new("m", "api", ursa_model::MeshService::default());
+    let service = Resource {
+        status: Some(Body::new(status)),
+        ..service.with_labels([(label::ORIGIN, "zone"), (label::ZONE, "west")])
+    };
+    let copy = Direction::Down.export(&service, &Snapshot::default()).unwrap().unwrap();
+    assert_eq!((copy.labels.value(label::INSTANCES).as_str(), copy.status), ("3", None));
+}

@@ -7,3 +7,4 @@ mod proxyless;
 mod reach;
 mod reference;
 mod work;
+mod zones;

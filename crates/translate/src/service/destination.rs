@@ -75,7 +75,9 @@ impl Target {
 
 impl Addressable {
     pub(crate) fn new(kind: TargetKind, resource: &Resource) -> Self {
-        let labels = resource.labels.with(label::DISPLAY_NAME, resource.display_name().clone());
+        // The count of instances changes often, and no listener should be rebuilt for it.
+        let labels =
+            resource.labels.without(label::INSTANCES).with(label::DISPLAY_NAME, resource.display_name().clone());
         Self { kind, kri: resource.kri(), labels, port: 0 }
     }
 }

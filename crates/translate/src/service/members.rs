@@ -62,7 +62,13 @@ impl Query for Members {
             };
         }
         let multi_zone = service.kind == TargetKind::MeshMultiZoneService;
-        service.parts(view).iter().flat_map(|part| self.of_mesh_service(view, part, port.number, multi_zone)).collect()
+        let parts = service.parts(view);
+        let mut members: Vec<_> =
+            parts.iter().map(|part| self.of_mesh_service(view, part, port.number, multi_zone)).collect();
+        if multi_zone {
+            weigh_zones(&parts, &mut members);
+        }
+        members.concat()
     }
 }
 
@@ -94,7 +100,7 @@ impl Members {
             zones.values_mut().for_each(|(gates, _)| gates.clone_from(&egresses));
         }
 
-        // An instance weighs the same wherever it is, so a zone's gates divide its instances' weight between them.
+        // An instance weighs the same wherever it is.
         let count = |gates: &Gates| u32::try_from(gates.len()).unwrap_or(u32::MAX).max(1);
         let unit = zones.values().map(|(gates, _)| count(gates)).fold(1, common_multiple);
         endpoints.iter_mut().for_each(|endpoint| endpoint.weight = unit);
@@ -102,7 +108,7 @@ impl Members {
             let locality =
                 Locality { zone: zone.clone(), priority: self.mesh.locality_aware.into(), ..Locality::default() };
             for (offered, instances) in instances.iter().filter(|(offered, _)| tags_match(tags, offered)) {
-                let weight = (instances.min(&MAX_WEIGHT) * (unit / count(&gates)).max(1)).min(MAX_WEIGHT * 100);
+                let weight = gate_weight(*instances, unit, count(&gates));
                 let template = Endpoint {
                     tags: offered.clone(),
                     weight,
@@ -143,6 +149,24 @@ impl Members {
 
 /// Keeps the sum of a locality's weights within the 32 bits that Envoy allows.
 const MAX_WEIGHT: u32 = 10_000;
+
+/// An instance weighs the same wherever it is. A service whose instances are not known counts as one at each gate.
+fn weigh_zones(parts: &[Service], members: &mut [Vec<Endpoint>]) {
+    let count = |gates: &[Endpoint]| u32::try_from(gates.len()).unwrap_or(u32::MAX).max(1);
+    let remote = parts.iter().zip(&*members).filter(|(part, _)| !part.is_local());
+    let unit = remote.map(|(_, gates)| count(gates)).fold(1, common_multiple);
+    for (part, endpoints) in parts.iter().zip(members) {
+        let instances =
+            part.resource.labels.get(label::INSTANCES).and_then(|text| text.parse().ok()).filter(|_| !part.is_local());
+        let weight = instances.map_or(unit, |instances| gate_weight(instances, unit, count(endpoints)));
+        endpoints.iter_mut().for_each(|endpoint| endpoint.weight = weight);
+    }
+}
+
+/// A zone's gates divide its instances' weight between them.
+fn gate_weight(instances: u32, unit: u32, gates: u32) -> u32 {
+    (instances.clamp(1, MAX_WEIGHT) * (unit / gates).max(1)).min(MAX_WEIGHT * 100)
+}
 
 fn common_multiple(a: u32, b: u32) -> u32 {
     (1..=b).map(|times| a.saturating_mul(times)).find(|multiple| multiple % b == 0).unwrap_or(a).min(MAX_WEIGHT)

@@ -2,6 +2,7 @@
 
 mod external;
 mod relay;
+mod variants;
 
 use ursa_engine::{Query, View};
 use ursa_model::{Str, ZoneEgress, ZoneIngress};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use ursa_engine::{Query, View};
 use ursa_model::{Labels, Mesh, Str, TargetKind, mesh::MeshServicesMode};
 
+use super::variants::Variants;
 use crate::{
     Hashed, MeshSettings, Proxy, Scope, Translation,
     envoy::extensions::filters::network::direct_response,
@@ -14,10 +15,7 @@ use crate::{
     plan::{ChainPlan, ClusterPlan, Origin, Terminal, network_filter},
     policy::{Context, Outbound, selectors_for_any_proxy},
     service::{self, Assignments, Destination, Service, Target, Via, subset_name, tag_sni},
-    world::{
-        all,
-        index::{Names, Subsets},
-    },
+    world::{all, index::Names},
 };
 
 /// Zone proxies that agree on this share their clusters and endpoints.
@@ -120,7 +118,7 @@ fn targets(view: &View<'_>, mesh: &MeshSettings, via: Via) -> Vec<Target> {
     };
     let mut targets = Vec::new();
     for service in services.map(|names| view.read(&names)).iter().flat_map(|names| names.iter()) {
-        let subsets = view.read(&Subsets { mesh: mesh.name.clone(), service: service.clone() });
+        let subsets = view.get(&Variants { mesh: mesh.name.clone(), service: service.clone(), via });
         targets.push(Target::service(service.clone()));
         targets.extend(subsets.iter().cloned().map(Target::Tags));
     }
