@@ -1,6 +1,7 @@
 //! Kubernetes mode: resources as custom resources, the webhooks that guard them, and pods as proxies.
 
 pub mod admission;
+pub mod annotations;
 pub mod crd;
 pub mod object;
 mod role;
