@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use ursa_envoy::pb::{envoy::config::core::v3 as core, google::protobuf};
 use ursa_model::{Key, Labels, Object, Str, insight::ProxyVersion};
-use ursa_translate::{Node, Redirect};
+use ursa_translate::{Node, Redirect, feature};
 
 use super::{Error, Role};
 
@@ -38,6 +38,8 @@ impl Introduction {
         metadata.remove(RESOURCE_FIELD);
         let mut version = fields.version;
         version.dependencies = fields.dynamic_metadata.iter().filter_map(dependency).collect();
+        let mut features = fields.features;
+        features.extend(is_at_least(&version.envoy.version, (1, 38)).then(|| feature::ENVOY_1_38.into()));
         let node = Node {
             admin_port: fields.admin_port,
             admin_address: fields.admin_address,
@@ -52,11 +54,17 @@ impl Introduction {
             spire_socket: fields.spire_socket,
             ipv6: fields.ipv6_enabled,
             redirect: fields.transparent_proxy.map(TransparentProxy::redirect),
-            features: fields.features,
+            features,
         };
         let resource = Some(fields.resource).filter(|text| !text.is_empty());
         Ok(Self { key: fields.role.key(mesh, name), role: fields.role, resource, node, version, metadata })
     }
+}
+
+/// A version that cannot be read counts as old.
+fn is_at_least(version: &str, wanted: (u32, u32)) -> bool {
+    let mut parts = version.split('.').map(|part| part.parse().ok());
+    parts.next().flatten().zip(parts.next().flatten()).is_some_and(|found| found >= wanted)
 }
 
 fn dependency((key, version): (&Str, &Str)) -> Option<(Str, Str)> {
@@ -154,4 +162,15 @@ fn value(field: protobuf::Value) -> Option<Value> {
 
 fn text(text: String) -> Option<String> {
     (!text.contains('\0')).then_some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn versions_compare_as_numbers() {
+        let recent = ["1.38.0", "1.40.2-dev", "1.100.0", "2.0.0"];
+        for version in recent.into_iter().chain(["1.36.2", "1.4.0", "1", "", "unknown"]) {
+            assert_eq!(super::is_at_least(version, (1, 38)), recent.contains(&version), "{version}");
+        }
+    }
 }
