@@ -81,6 +81,9 @@ fn transport_failure(error: reqwest::Error) -> Failure {
 }
 
 fn request(settings: &Settings, envoy: &envoy::Version, work_dir: &Path) -> Value {
+    let mut features = settings.features.clone();
+    features.extend(settings.dns.as_ref().map(|_| "feature-embedded-dns"));
+    features.extend(settings.transparent.as_ref().map(|_| "feature-transparent-proxy-in-dataplane-metadata"));
     json!({
         "mesh": settings.identity.mesh,
         "name": settings.identity.name,
@@ -99,7 +102,12 @@ fn request(settings: &Settings, envoy: &envoy::Version, work_dir: &Path) -> Valu
         "ipv6Enabled": settings.ipv6,
         "readinessPort": settings.readiness_port,
         "dynamicMetadata": BTreeMap::from_iter(std::env::var("HOST_IP").map(|ip| ("HOST_IP", ip))),
-        "features": settings.features,
+        "features": features,
+        "dnsPort": settings.dns.as_ref().map_or(0, |dns| dns.port),
+        "dataplaneConfig": settings.transparent.as_ref().map(|config| config.for_zone(settings.ipv6)),
+        // The name says the opposite of what it means.
+        "appProbeProxyDisabled": settings.probe_proxy_port != 0,
+        "spireResources": {"socketPath": settings.spire_socket},
         "metricsResources": {"certPath": settings.metrics_cert_path, "keyPath": settings.metrics_key_path},
     })
 }

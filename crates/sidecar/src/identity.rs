@@ -14,6 +14,8 @@ pub struct Identity {
     pub name: String,
     /// Empty if the resource already exists in the zone.
     pub resource: String,
+    /// Whether that resource has `transparentProxying`.
+    pub transparent: bool,
 }
 
 /// What the flags say.
@@ -28,7 +30,7 @@ impl Named {
         let name = self.name.context("say which proxy this is: --dataplane-file, or --name of one that exists")?;
         let role = self.role.unwrap_or("dataplane");
         let mesh = if role == "dataplane" { self.mesh.unwrap_or_else(|| "default".into()) } else { String::new() };
-        Ok(Identity { role, mesh, name, resource: String::new() })
+        Ok(Identity { role, mesh, name, resource: String::new(), transparent: false })
     }
 
     pub fn with_resource(
@@ -67,6 +69,8 @@ impl Named {
             mesh: key.mesh.to_string(),
             name: key.name.to_string(),
             resource: document.resource.to_document()?,
+            transparent: (document.resource.spec::<Dataplane>())
+                .is_some_and(|dataplane| dataplane.networking.transparent_proxying.is_some()),
         })
     }
 }

@@ -2,13 +2,19 @@
 
 mod admin;
 mod bootstrap;
+mod complaint;
+mod dns;
 mod envoy;
 pub mod files;
+mod hooks;
 mod identity;
+mod pages;
+mod probes;
 mod proxyless;
 mod run;
 mod settings;
 mod telemetry;
+pub mod transparent;
 mod zone;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -35,14 +41,17 @@ pub fn command() -> Command {
                 .about("Stand beside a gRPC client that is its own proxy, keeping its bootstrap and certificates")
                 .args(settings::run_flags()),
         )
+        .subcommands(hooks::commands())
         .subcommand(Command::new("version").about("Print the version"))
         .subcommand(envoy::tether_command())
 }
 
 pub fn main() -> ExitCode {
     let result = match command().get_matches().subcommand() {
-        Some(("run", flags)) => load(flags).and_then(|settings| run_logged(settings, async |it| run::run(&it).await)),
+        Some(("run", flags)) => load(flags).and_then(|settings| run_logged(settings, run::run)),
         Some((proxyless::COMMAND, flags)) => load(flags).and_then(|settings| run_logged(settings, proxyless::run)),
+        Some((hooks::WAIT, flags)) => hooks::wait(flags),
+        Some((hooks::DRAIN, _)) => hooks::drain(),
         Some((envoy::TETHER, arguments)) => envoy::become_tethered(arguments),
         _ => {
             println!("Ursa: {VERSION}");

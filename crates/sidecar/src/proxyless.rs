@@ -41,7 +41,7 @@ pub async fn run(mut settings: Settings) -> Result<()> {
     let (directory, _) = run::work_dir(Some(directory))?;
     ensure!(settings.identity.role == "dataplane", "only a Dataplane can be proxyless");
     settings.features.push(FEATURE);
-    settings.readiness_port = 0;
+    settings.serve_nothing();
     run::until_stopped(serve(&settings, &directory)).await
 }
 

@@ -18,24 +18,43 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{admin::Admin, bootstrap, envoy, settings::Settings, telemetry};
+use crate::{
+    admin::Admin,
+    bootstrap, dns, envoy,
+    pages::{self, Page, Pages},
+    probes,
+    settings::{POLLING_FEATURE, Settings},
+    telemetry,
+};
 
 #[derive(Default)]
 struct Readiness {
     admin: OnceLock<Admin>,
+    /// An application that started before its names were known would be told that they do not exist.
+    names: Option<Page>,
     terminating: CancellationToken,
 }
 
-pub async fn run(settings: &Settings) -> Result<()> {
+pub async fn run(mut settings: Settings) -> Result<()> {
+    // Whoever chose REST has no gRPC to the zone.
+    let streams = !settings.features.contains(&POLLING_FEATURE);
+    settings.features.extend(streams.then_some(pages::FEATURE));
+    let (settings, pages) = (&settings, Pages::default());
     let mut signals = Signals::listen()?;
     let binary = envoy::locate(&settings.envoy.binary)?;
     let (work_dir, _removed_on_exit) = work_dir(settings.work_dir.as_deref())?;
-    let readiness = Arc::new(Readiness::default());
+    let readiness = Arc::new(Readiness { names: settings.dns.as_ref().map(|_| pages.names.clone()), ..Default::default() });
     if settings.readiness_port != 0 {
         let listener = ursa_net::bind(&settings.readiness_address, settings.readiness_port);
         let listener = listener.context("cannot report readiness; give each proxy its own URSA_READINESS_PORT")?;
         let router = Router::new().route("/ready", get(report)).with_state(readiness.clone());
         tokio::spawn(ursa_net::serve(listener, None, router, CancellationToken::new()));
+    }
+    // Ahead of the bootstrap: the host's other names must resolve while the zone is out of reach.
+    let _dns = settings.dns.as_ref().map(|dns| dns::start(dns, &pages.names)).transpose()?;
+    if settings.probe_proxy_port != 0 {
+        let listener = ursa_net::bind("", settings.probe_proxy_port).context("cannot pass probes on")?;
+        tokio::spawn(probes::serve(listener));
     }
 
     let prepare = async {
@@ -55,12 +74,15 @@ pub async fn run(settings: &Settings) -> Result<()> {
     write_private(&path, &bootstrap)?;
     let in_mesh = !settings.identity.mesh.is_empty();
     let _telemetry = in_mesh.then(|| {
-        telemetry::start(&settings.identity, &work_dir, admin)
+        telemetry::start(&settings.identity, &work_dir, admin, &pages)
             .inspect_err(|error| tracing::warn!("running without TCP logs, merged metrics or OpenTelemetry: {error:#}"))
     });
     let mut envoy = envoy::start(&binary, &path, &settings.envoy)?;
     tracing::info!(name = settings.identity.name, pid = envoy.id(), "started Envoy");
-    supervise(&mut envoy, admin, &readiness.terminating, &mut signals, settings).await
+    tokio::select! {
+        result = supervise(&mut envoy, admin, &readiness.terminating, &mut signals, settings) => result,
+        Err(error) = pages.follow(settings, &bootstrap, &work_dir) => Err(error),
+    }
 }
 
 async fn supervise(
@@ -106,7 +128,7 @@ async fn supervise(
 }
 
 async fn report(State(readiness): State<Arc<Readiness>>) -> (StatusCode, &'static str) {
-    match readiness.admin.get() {
+    match readiness.admin.get().filter(|_| readiness.names.as_ref().is_none_or(Page::is_known)) {
         _ if readiness.terminating.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "TERMINATING"),
         Some(admin) if admin.is_ready().await => (StatusCode::OK, "READY"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "NOT_READY"),

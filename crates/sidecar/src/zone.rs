@@ -1,28 +1,27 @@
-//! An xDS client, for the commands that speak to the zone in Envoy's place.
+//! An xDS client, for speaking to the zone beside Envoy or in its place.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use axum::http::{HeaderValue, header::AUTHORIZATION};
+use axum::http::{HeaderValue, header::AUTHORIZATION, uri::PathAndQuery};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 use tokio::{sync::mpsc, time::Instant};
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::{Code, Status, Streaming, transport::Channel};
+use tonic::{Code, Status, Streaming, client::Grpc, transport::Channel};
+use tonic_prost::ProstCodec;
 use ursa_envoy::{
     ResourceType, json,
     pb::envoy::{
         config::core::v3::Node,
-        service::discovery::v3::{
-            DiscoveryRequest, DiscoveryResponse, aggregated_discovery_service_client::AggregatedDiscoveryServiceClient,
-        },
+        service::discovery::v3::{DiscoveryRequest, DiscoveryResponse},
     },
 };
 use ursa_net::tls::{self, Trust};
 
 use crate::settings::{Settings, read_text};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
+pub const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
 /// A connection to the zone that puts the proxy's token on each request. Cloning it is cheap.
 #[derive(Clone)]
@@ -57,15 +56,25 @@ impl Zone {
         headers.extend(HeaderValue::from_str(&format!("Bearer {token}")).map(|value| (AUTHORIZATION, value)));
     }
 
+    /// An aggregated stream.
     pub async fn open(&self) -> Result<Stream, Status> {
+        self.open_method("/envoy.service.discovery.v3.AggregatedDiscoveryService/StreamAggregatedResources").await
+    }
+
+    /// A stream of routes alone. A Kuma zone does not implement it.
+    pub async fn open_routes(&self) -> Result<Stream, Status> {
+        self.open_method("/envoy.service.route.v3.RouteDiscoveryService/StreamRoutes").await
+    }
+
+    async fn open_method(&self, method: &'static str) -> Result<Stream, Status> {
         let ((requests, outgoing), mut headers) = (mpsc::unbounded_channel(), axum::http::HeaderMap::new());
         let mut request = tonic::Request::new(UnboundedReceiverStream::new(outgoing));
         self.authorize(&mut headers);
         *request.metadata_mut() = tonic::metadata::MetadataMap::from_headers(headers);
-        let mut client =
-            AggregatedDiscoveryServiceClient::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
-        let responses = client.stream_aggregated_resources(request).await?.into_inner();
-        Ok(Stream { requests, responses, node: Some(Node::clone(&self.node)) })
+        let mut client = Grpc::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
+        client.ready().await.map_err(|error| Status::unavailable(error.to_string()))?;
+        let responses = client.streaming(request, PathAndQuery::from_static(method), ProstCodec::default()).await?;
+        Ok(Stream { requests, responses: responses.into_inner(), node: Some(Node::clone(&self.node)) })
     }
 
     /// Runs `follow` on one stream after another, until the zone refuses the proxy or something else goes wrong.
@@ -93,7 +102,7 @@ pub fn plainly(error: anyhow::Error) -> anyhow::Error {
         .map_or_else(|other| other, |status| anyhow!("the zone ended the stream: {}", status.message()))
 }
 
-/// An aggregated state-of-the-world stream.
+/// A state-of-the-world stream.
 pub struct Stream {
     requests: mpsc::UnboundedSender<DiscoveryRequest>,
     responses: Streaming<DiscoveryResponse>,

@@ -47,6 +47,8 @@ pub mod feature {
     pub const EMBEDDED_DNS: &str = "feature-embedded-dns";
     /// The proxy runs Envoy 1.38 or later.
     pub const ENVOY_1_38: &str = "feature-envoy-1.38";
+    /// The program that runs Envoy gets its own settings from the zone, and not through Envoy.
+    pub const LAUNCHER_STREAM: &str = "feature-launcher-stream";
     /// The proxy is a gRPC client, not an Envoy.
     pub const PROXYLESS: &str = "feature-proxyless-grpc";
     pub const READINESS_SOCKET: &str = "feature-readiness-unix-socket";

@@ -20,6 +20,8 @@ pub enum Purpose {
     Show,
     /// As `Show`, with shadow policies in force.
     ShowShadow,
+    /// Only the settings of the program that runs Envoy.
+    Launcher,
 }
 
 /// A proxy's configuration, less the certificates that have yet to be issued.
@@ -42,6 +44,9 @@ impl Query for Proxy {
 
     fn compute(&self, view: &View<'_>) -> Self::Output {
         match self.key.kind {
+            kind if self.purpose == Purpose::Launcher => {
+                kind.is::<Dataplane>().then(|| sidecar::pages::translate(view, self))?
+            }
             kind if kind.is::<Dataplane>() && self.node.has(feature::PROXYLESS) => proxyless::translate(view, self),
             kind if kind.is::<Dataplane>() => sidecar::translate(view, self),
             kind if kind.is::<ZoneIngress>() => zone_proxy::translate(view, self, Via::Ingress),

@@ -6,6 +6,12 @@ pub enum Tool {
     Demo(ursa_demo::Options),
     /// Write a proxy's configuration as files, for an Envoy that does not connect to its zone
     EnvoyFiles(ursa_sidecar::files::Options),
+    /// Prepare this host for a proxy
+    #[command(subcommand)]
+    Install(ursa_sidecar::transparent::Install),
+    /// Undo an install
+    #[command(subcommand)]
+    Uninstall(ursa_sidecar::transparent::Uninstall),
 }
 
 impl Tool {
@@ -13,6 +19,8 @@ impl Tool {
         match self {
             Self::Demo(options) => tokio::runtime::Runtime::new()?.block_on(ursa_demo::run(options)),
             Self::EnvoyFiles(options) => ursa_sidecar::files::main(&options),
+            Self::Install(command) => command.run(),
+            Self::Uninstall(command) => command.run(),
         }
     }
 }

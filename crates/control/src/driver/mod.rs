@@ -96,7 +96,15 @@ impl Driver {
 
     /// `key` names a Dataplane, ZoneIngress or ZoneEgress, which need not exist yet.
     pub fn attach(&self, key: Key, node: Node) -> Attachment {
-        let proxy = Proxy { key, node: Hashed::new(node), purpose: Purpose::Serve };
+        self.hold(Proxy { key, node: Hashed::new(node), purpose: Purpose::Serve })
+    }
+
+    /// As [`Self::attach`], for the settings of the program that runs the proxy.
+    pub fn attach_launcher(&self, key: Key, node: Node) -> Attachment {
+        self.hold(Proxy { key, node: Hashed::new(node), purpose: Purpose::Launcher })
+    }
+
+    fn hold(&self, proxy: Proxy) -> Attachment {
         let ((config_sender, config), (certificate_sender, certificate)) = (watch::channel(None), watch::channel(None));
         let subscriber = served::Subscriber { config: config_sender, certificate: certificate_sender };
         _ = self.commands.send(Command::Attach(proxy.clone(), subscriber));

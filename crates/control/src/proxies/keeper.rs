@@ -120,9 +120,13 @@ impl Shared {
             keys.extend(insights.iter().filter_map(|change| change.sides().find_map(|side| side.owner.clone())));
             let identities = changed(&[ursa_model::MeshIdentity::kind()]);
             if !identities.is_empty() || secrets.iter().any(|change| change.key().name.contains("-token-revocations")) {
-                keys = self.state.lock().proxies.keys().cloned().collect();
+                let state = self.state.lock();
+                keys = state.proxies.keys().chain(state.readers.keys()).cloned().collect();
             }
-            keys.iter().for_each(|key| self.review(&snapshot, key));
+            for key in &keys {
+                self.review(&snapshot, key);
+                self.review_readers(&snapshot, key);
+            }
             seen = snapshot;
         }
     }

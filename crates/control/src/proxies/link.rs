@@ -78,9 +78,7 @@ impl Connection {
 
     /// Resolves when the stream must end.
     pub async fn dismissed(&self) -> Error {
-        let mut dismissal = self.seat.dismissal.subscribe();
-        let reason = dismissal.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
-        reason.unwrap_or_else(|| Error::Unavailable("the control plane is stopping".into()))
+        dismissed(&self.seat.dismissal).await
     }
 
     pub fn sent(&self, of: ResourceType) {
@@ -119,6 +117,11 @@ impl Connection {
             self.shared.schedule(&link.introduction.key, delay);
         }
     }
+}
+
+pub(super) async fn dismissed(dismissal: &watch::Sender<Option<Error>>) -> Error {
+    let reason = dismissal.subscribe().wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
+    reason.unwrap_or_else(|| Error::Unavailable("the control plane is stopping".into()))
 }
 
 impl Drop for Connection {

@@ -6,6 +6,7 @@ mod keeper;
 mod link;
 mod metadata;
 mod probes;
+mod reader;
 mod role;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,7 @@ pub use self::{
     credential::{Account, TokenReview},
     link::Connection,
     probes::ProbeSettings,
+    reader::Reader,
     role::Role,
 };
 pub(crate) use self::{metadata::RESOURCE_FIELD, role::own_resource};
@@ -43,6 +45,9 @@ use crate::{
     driver::{Attachment, Driver},
     tokens::Tokens,
 };
+
+/// In a node's metadata, marks the stream as that of the program that runs Envoy.
+const LAUNCHER_FIELD: &str = "launcher";
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -116,6 +121,7 @@ struct Shared {
 #[derive(Default)]
 struct State {
     proxies: HashMap<Key, Presence>,
+    readers: HashMap<Key, Vec<Arc<reader::Ticket>>>,
     /// When to bring each proxy's records up to date.
     due: BTreeSet<(Instant, Key)>,
 }
@@ -150,14 +156,8 @@ impl Proxies {
     /// Admits a stream. It is served at once, whatever other streams the proxy has or had.
     pub async fn connect(&self, token: &str, node: Node) -> Result<Connection, Error> {
         let (shared, introduction) = (self.0.clone(), Introduction::read(node)?);
-        // Until the store is complete, a missing key or resource proves nothing.
-        shared.driver.ready().await.map_err(|stopped| Error::Unavailable(stopped.to_string()))?;
-        let (key, Settings { authentication, zone, .. }) = (introduction.key.clone(), &shared.settings);
-        let credential = match shared.reviews.iter().find(|(role, _)| *role == introduction.role) {
-            Some((_, review)) => Credential::review(review, token).await,
-            None => Credential::verify(&shared.tokens, *authentication, zone, (introduction.role, &key), token),
-        };
-        let admitted = match credential {
+        let key = introduction.key.clone();
+        let admitted = match shared.verify(&introduction, token).await {
             // In a task, so that a client that hangs up cannot leave a registration without a connection to end it.
             Ok(credential) => tokio::spawn(shared.admit(introduction, credential))
                 .await
@@ -168,9 +168,30 @@ impl Proxies {
             |reason| tracing::warn!(proxy = ?key.to_string(), reason = ?reason.to_string(), "refused a proxy"),
         )
     }
+
+    /// Whether a stream is a launcher's, for [`Self::connect_launcher`].
+    pub fn is_launcher(node: &Node) -> bool {
+        node.metadata.as_ref().is_some_and(|metadata| metadata.fields.contains_key(LAUNCHER_FIELD))
+    }
+
+    pub async fn connect_launcher(&self, token: &str, node: Node) -> Result<Reader, Error> {
+        let introduction = Introduction::read(node)?;
+        let credential = self.0.verify(&introduction, token).await?;
+        self.0.clone().admit_reader(introduction, credential).await
+    }
 }
 
 impl Shared {
+    async fn verify(&self, Introduction { key, role, .. }: &Introduction, token: &str) -> Result<Credential, Error> {
+        // Until the store is complete, a missing key or resource proves nothing.
+        self.driver.ready().await.map_err(|stopped| Error::Unavailable(stopped.to_string()))?;
+        let Settings { authentication, zone, .. } = &self.settings;
+        match self.reviews.iter().find(|(reviewed, _)| reviewed == role) {
+            Some((_, review)) => Credential::review(review, token).await,
+            None => Credential::verify(&self.tokens, *authentication, zone, (*role, key), token),
+        }
+    }
+
     async fn admit(self: Arc<Self>, introduction: Introduction, credential: Credential) -> Result<Connection, Error> {
         let key = introduction.key.clone();
         let known = self.store.snapshot().contains(&key);

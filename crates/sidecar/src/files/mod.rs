@@ -5,7 +5,7 @@ mod mirror;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use clap::{Arg, ArgAction, value_parser};
 use serde_json::{Value, json};
 use ursa_envoy::ResourceType;
 
@@ -13,7 +13,7 @@ use self::mirror::Mirror;
 use crate::{
     bootstrap, envoy,
     run::{self, write_private},
-    settings::{self, Settings, Sources},
+    settings::{self, FlagSet, Flags, Settings, Sources},
     zone::{Zone, plainly},
 };
 
@@ -35,36 +35,25 @@ const SHARED_FLAGS: [&str; 11] = [
     "dataplane-token-file",
 ];
 
-pub struct Options(ArgMatches);
+pub type Options = Flags<Files>;
 
-impl Args for Options {
-    fn augment_args(command: Command) -> Command {
+pub struct Files;
+
+impl FlagSet for Files {
+    fn flags() -> impl Iterator<Item = Arg> {
         let directory = Arg::new(DIRECTORY).long(DIRECTORY).required(true).value_parser(value_parser!(PathBuf));
-        command
-            .arg(directory.value_name("DIRECTORY").help("Where the files go. Start Envoy with its bootstrap.json"))
-            .arg(Arg::new(WATCH).long(WATCH).action(ArgAction::SetTrue).help("Keep the files current until stopped"))
-            .args(settings::run_flags().filter(|flag| SHARED_FLAGS.contains(&flag.get_id().as_str())))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
+        let own = [
+            directory.value_name("DIRECTORY").help("Where the files go. Start Envoy with its bootstrap.json"),
+            Arg::new(WATCH).long(WATCH).action(ArgAction::SetTrue).help("Keep the files current until stopped"),
+        ];
+        own.into_iter().chain(settings::run_flags().filter(|flag| SHARED_FLAGS.contains(&flag.get_id().as_str())))
     }
 }
 
-impl FromArgMatches for Options {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(matches.clone()))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        self.0 = matches.clone();
-        Ok(())
-    }
-}
-
-pub fn main(Options(flags): &Options) -> Result<()> {
+pub fn main(options: &Options) -> Result<()> {
+    let flags = &options.matches;
     let mut settings = Settings::load(&Sources::new(flags, crate::environment())?)?;
-    settings.readiness_port = 0;
+    settings.serve_nothing();
     settings.features.retain(|feature| !feature.starts_with("feature-xds-"));
     let watch = flags.get_flag(WATCH);
     if !watch {

@@ -1,3 +1,4 @@
+mod flags;
 mod sources;
 pub mod table;
 #[cfg(test)]
@@ -13,10 +14,18 @@ use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
 use tracing::level_filters::LevelFilter;
 
-pub use self::sources::{Sources, global_flags, read_text, run_flags};
 use self::table::*;
-use crate::identity::{self, Identity};
+pub use self::{
+    flags::{FlagSet, Flags},
+    sources::{Sources, flags_of, global_flags, read_text, run_flags},
+};
+use crate::{
+    dns,
+    identity::{self, Identity},
+    transparent,
+};
 
+pub const POLLING_FEATURE: &str = "feature-xds-rest";
 const SYSTEM_CA_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -27,6 +36,10 @@ const SYSTEM_CA_BUNDLES: [&str; 4] = [
 pub struct Settings {
     pub control_plane: ControlPlane,
     pub identity: Identity,
+    pub transparent: Option<transparent::Config>,
+    pub dns: Option<dns::Settings>,
+    pub probe_proxy_port: u16,
+    pub spire_socket: String,
     pub token: String,
     pub token_path: Option<PathBuf>,
     pub envoy: Envoy,
@@ -63,22 +76,28 @@ impl Settings {
         let log_level =
             sources.flags.try_get_one::<String>(sources::LOG_LEVEL).ok().flatten().map_or("info", String::as_str);
         let envoy_levels = ["trace", "debug", "info", "warning", "warn", "error", "critical", "off"];
-        let mut warnings = ignored(sources)?;
+        let mut warnings = ignored(sources);
+        let (identity, transparent) = (identity(sources, &mut warnings)?, transparent(sources)?);
+        let probed_from_outside = pod(sources).is_some() && sources.given(READINESS_ADDRESS).is_none();
         let bundle = || SYSTEM_CA_BUNDLES.into_iter().find(|path| Path::new(path).exists()).unwrap_or_default().into();
         Ok(Self {
             control_plane: control_plane(sources)?,
-            identity: identity(sources, &mut warnings)?,
+            dns: dns(sources, &identity, transparent.as_ref())?,
+            identity,
+            transparent,
+            probe_proxy_port: sources.parse(PROBE_PROXY_PORT)?,
+            spire_socket: sources.text(SPIRE_SOCKET),
             token: token(sources)?,
             token_path: sources.optional(TOKEN_FILE).map(std::path::absolute).transpose()?,
             envoy: Envoy {
                 binary: sources.text(BINARY),
                 concurrency: sources.parse(CONCURRENCY)?,
-                drain_time: duration(sources, DRAIN_TIME)?,
+                drain_time: sources.duration(DRAIN_TIME)?,
                 log_level: sources.choice(ENVOY_LOG_LEVEL, &envoy_levels)?.unwrap_or(log_level).into(),
                 component_log_level: sources.optional(ENVOY_COMPONENT_LOG_LEVEL),
             },
             work_dir: sources.optional(WORK_DIR).or_else(|| sources.optional(CONFIG_DIR)).map(PathBuf::from),
-            readiness_address: sources.text(READINESS_ADDRESS),
+            readiness_address: if probed_from_outside { String::new() } else { sources.text(READINESS_ADDRESS) },
             readiness_port: sources.parse(READINESS_PORT)?,
             features: features(sources)?,
             ipv6: sources.switch(IPV6)? && UdpSocket::bind((Ipv6Addr::LOCALHOST, 0)).is_ok(),
@@ -88,6 +107,11 @@ impl Settings {
             log_level: log_level.parse()?,
             warnings,
         })
+    }
+
+    /// For the commands that run no Envoy, and so none of the servers beside it.
+    pub fn serve_nothing(&mut self) {
+        (self.readiness_port, self.probe_proxy_port, self.dns) = (0, 0, None);
     }
 }
 
@@ -99,8 +123,8 @@ fn control_plane(sources: &Sources<'_>) -> Result<ControlPlane> {
         url: url.with_context(|| format!("{source} cannot be {given:?}: write it as https://host:5678"))?,
         ca_pem: sources.optional(CA_CERT_FILE).map(read).transpose()?.or_else(|| sources.optional(CA_CERT)),
         skip_verify: sources.switch(SKIP_VERIFY)?,
-        retry_backoff: duration(sources, RETRY_BACKOFF)?,
-        retry_for: duration(sources, RETRY_FOR)?,
+        retry_backoff: sources.duration(RETRY_BACKOFF)?,
+        retry_for: sources.duration(RETRY_FOR)?,
     })
 }
 
@@ -111,7 +135,7 @@ fn identity(sources: &Sources<'_>, warnings: &mut Vec<String>) -> Result<Identit
         name: sources.optional(NAME),
     };
     let (origin, bytes) = match (sources.optional(RESOURCE_FILE), sources.optional(RESOURCE)) {
-        (None, None) => return named.into_identity(),
+        (None, None) => return identity::Named { name: named.name.or_else(|| pod(sources)), ..named }.into_identity(),
         (Some(_), Some(_)) => bail!("give the resource with --dataplane or --dataplane-file, not both"),
         (None, Some(text)) => (sources.find(RESOURCE).1, text.into_bytes()),
         (Some(path), None) if path == "-" => ("stdin".into(), std::io::read_to_string(std::io::stdin())?.into_bytes()),
@@ -144,26 +168,50 @@ fn features(sources: &Sources<'_>) -> Result<Vec<&'static str>> {
         ("feature-sotw-grpc", variant == Some("GRPC")),
         ("feature-delta-grpc", variant == Some("DELTA_GRPC")),
         ("feature-xds-separate", transport == Some("separate")),
-        ("feature-xds-rest", transport == Some("rest")),
+        (POLLING_FEATURE, transport == Some("rest")),
         ("feature-bind-outbounds", sources.switch(BIND_OUTBOUNDS)?),
         ("feature-unified-resource-naming", sources.switch(UNIFIED_NAMES)?),
         ("feature-strict-inbound-ports", sources.switch(STRICT_INBOUND_PORTS)?),
         ("feature-otel-via-kuma-dp", sources.switch(TELEMETRY_RELAY)?),
         ("feature-reuse-port", sources.switch(REUSE_PORT)?),
+        ("feature-spire", sources.switch(SPIRE)?),
     ];
     Ok(features.into_iter().filter_map(|(name, on)| on.then_some(name)).collect())
 }
 
-/// A warning that names the settings which were given and do nothing.
-fn ignored(sources: &Sources<'_>) -> Result<Vec<String>> {
-    let mut names: Vec<String> = sources.unknown_variables("KUMA_").map(Into::into).collect();
-    names.extend(sources.switch(DNS)?.then(|| sources.find(DNS).1));
-    names.extend((sources.parse::<u16>(PROBE_PROXY_PORT)? != 0).then(|| sources.find(PROBE_PROXY_PORT).1));
-    Ok((!names.is_empty()).then(|| format!("not supported, and ignored: {}", names.join(", "))).into_iter().collect())
+/// A warning that names the variables which were given and do nothing.
+fn ignored(sources: &Sources<'_>) -> Vec<String> {
+    let names: Vec<&str> = sources.unknown_variables("KUMA_").collect();
+    (!names.is_empty()).then(|| format!("not supported, and ignored: {}", names.join(", "))).into_iter().collect()
 }
 
-fn duration(sources: &Sources<'_>, setting: &Setting) -> Result<Duration> {
-    let duration: ursa_model::Duration = sources.parse(setting)?;
-    ensure!(duration >= ursa_model::Duration::ZERO, "{} cannot be negative", sources.find(setting).1);
-    Ok(duration.to_std())
+fn transparent(sources: &Sources<'_>) -> Result<Option<transparent::Config>> {
+    let files: Vec<String> = sources.list(TRANSPARENT_FILES, &[','])?;
+    let wanted = sources.switch(TRANSPARENT)? || !files.is_empty();
+    wanted.then(|| transparent::Config::load(sources.flags, sources.environment.clone(), &files)).transpose()
+}
+
+fn dns(sources: &Sources<'_>, identity: &Identity, redirect: Option<&transparent::Config>) -> Result<Option<dns::Settings>> {
+    let mut port = None;
+    for setting in [OLDER_DNS_PORT, DNS_PORT].into_iter().filter(|setting| sources.optional(setting).is_some()) {
+        port = Some(sources.parse::<u16>(setting)?).filter(|port| *port != 0).or(port);
+    }
+    // Several proxies that are not transparent may share a host, and would fight over the port.
+    let wanted = sources.given(DNS).is_some() || port.is_some() || redirect.is_some() || identity.transparent;
+    if !(sources.switch(DNS)? && wanted && identity.role == "dataplane") {
+        return Ok(None);
+    }
+    let servers: Vec<dns::Server> = sources.list(DNS_SERVERS, &[','])?;
+    let resolv_conf = redirect.map_or(transparent::RESOLV_CONF, |config| &config.dns.resolv_conf);
+    Ok(Some(dns::Settings {
+        port: port.or(redirect.map(|config| config.dns.port.get())).unwrap_or(transparent::DNS_PORT),
+        upstream: if servers.is_empty() { dns::Upstream::Listed(resolv_conf.into()) } else { dns::Upstream::Fixed(servers) },
+        networks: redirect.iter().flat_map(|config| &config.networks).map(|network| network.range).collect(),
+        log: sources.switch(DNS_LOG)?,
+    }))
+}
+
+/// The name of the resource that stands for the pod, if this is one.
+fn pod(Sources { environment, .. }: &Sources<'_>) -> Option<String> {
+    Some(format!("{}.{}", environment.get("POD_NAME")?, environment.get("POD_NAMESPACE")?))
 }

@@ -17,6 +17,7 @@ macro_rules! settings {
         pub const ALL: &[&Setting] = &[$($name),*];
     };
 }
+pub(crate) use settings;
 
 settings! {
     URL = "CONTROL_PLANE_URL", "cp-address", "controlPlane.url", "https://localhost:5678",
@@ -32,7 +33,7 @@ settings! {
     RETRY_FOR = "CONTROL_PLANE_RETRY_MAX_DURATION", "", "controlPlane.retry.maxDuration", "5m",
         "How long to keep asking for the bootstrap";
     NAME = "DATAPLANE_NAME", "name", "dataplane.name", "",
-        "The name of a proxy resource that already exists";
+        "The name of a proxy resource that already exists; in a pod, $POD_NAME.$POD_NAMESPACE";
     MESH = "DATAPLANE_MESH", "mesh", "dataplane.mesh", "",
         "The mesh of that Dataplane, if not `default`";
     PROXY_TYPE = "DATAPLANE_PROXY_TYPE", "proxy-type", "dataplane.proxyType", "",
@@ -42,7 +43,7 @@ settings! {
     READINESS_PORT = "READINESS_PORT", "", "dataplane.readinessPort", "9902",
         "The port that serves /ready; 0 for none";
     READINESS_ADDRESS = "READINESS_ADDRESS", "", "dataplane.readinessAddress", "127.0.0.1",
-        "The address that serves /ready";
+        "The address that serves /ready; in a pod, every address";
     RESOURCE = "DATAPLANE_RUNTIME_RESOURCE", "dataplane", "dataplaneRuntime.resource", "",
         "The proxy's resource, which exists for as long as the proxy is connected";
     RESOURCE_FILE = "DATAPLANE_RUNTIME_RESOURCE_PATH", "dataplane-file", "dataplaneRuntime.resourcePath", "",
@@ -91,14 +92,43 @@ settings! {
         "Take traffic only on declared inbound ports";
     REUSE_PORT = "DATAPLANE_RUNTIME_REUSE_PORT_ENABLED", "", "dataplaneRuntime.reusePortEnabled", "true",
         "Give each Envoy worker its own listening socket";
-    DNS = "DNS_ENABLED", "dns-enabled", "dns.enabled", "false",
-        "Accepted for Kuma's sake; no DNS server is run";
+    SPIRE = "DATAPLANE_RUNTIME_SPIRE_SUPPORTED", "", "dataplaneRuntime.spire.supported", "false",
+        "A SPIRE agent can give this proxy its identity";
+    SPIRE_SOCKET = "DATAPLANE_RUNTIME_SPIRE_SOCKET_PATH", "", "dataplaneRuntime.spire.socketPath", "",
+        "That agent's socket";
+    TRANSPARENT = "DATAPLANE_RUNTIME_TRANSPARENT_PROXY_ENABLED", "transparent-proxy",
+        "dataplaneRuntime.transparentProxy.enabled", "false",
+        "Take the traffic that `ursactl install transparent-proxy` redirects, on its default ports";
+    TRANSPARENT_FILES = "DATAPLANE_RUNTIME_TRANSPARENT_PROXY_CONFIG", "transparent-proxy-config",
+        "dataplaneRuntime.transparentProxy.config", "[]",
+        "The same, with the files that it was given in --config";
+    DNS = "DNS_ENABLED", "dns-enabled", "dns.enabled", "true",
+        "Answer DNS queries. Left unset, only a proxy that is transparent or is given a DNS port does";
+    DNS_PORT = "DNS_PROXY_PORT", "dns-proxy-port", "dns.proxyPort", "",
+        "The port for DNS queries; by default the one that they are redirected to, 15053";
+    OLDER_DNS_PORT = "DNS_CORE_DNS_PORT", "dns-coredns-port", "dns.coreDnsPort", "",
+        "The older name of that port";
+    DNS_SERVERS = "DNS_UPSTREAM_SERVERS", "", "dns.upstreamServers", "[]",
+        "Where other names are asked for, as IP or IP:PORT; by default the servers in /etc/resolv.conf";
+    DNS_LOG = "DNS_ENABLE_LOGGING", "dns-enable-logging", "dns.coreDNSLogging", "false",
+        "Log each DNS query";
+    _CORE_DNS = "DNS_CORE_DNS_BINARY_PATH", "dns-coredns-path", "dns.coreDnsBinaryPath", "", "";
+    _ENVOY_DNS_PORT = "DNS_ENVOY_DNS_PORT", "dns-envoy-port", "dns.envoyDnsPort", "", "";
     PROBE_PROXY_PORT = "APPLICATION_PROBE_PROXY_PORT", "", "applicationProbeProxyServer.port", "0",
-        "Accepted for Kuma's sake; no probe proxy is run";
+        "The port on which Kubernetes' probes are passed on to the application; 0 for none";
 }
 
 impl Setting {
     pub fn is_switch(&self) -> bool {
         matches!(self.default, "true" | "false")
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.default == "[]"
+    }
+
+    /// Whether it is only accepted so that Kuma's command lines and files go on working.
+    pub fn is_inert(&self) -> bool {
+        self.help.is_empty()
     }
 }

@@ -37,7 +37,7 @@ fn flags_beat_variables_which_beat_the_file() {
 #[test]
 fn a_resource_names_the_proxy_once_its_variables_are_filled() {
     let settings = load(&["--dataplane", RESOURCE_TEXT, "-v", "name=web-1,address=10.0.0.1"], &[]).unwrap();
-    let Identity { role, mesh, name, resource } = settings.identity;
+    let Identity { role, mesh, name, resource, .. } = settings.identity;
     assert_eq!((role, mesh.as_str(), name.as_str()), ("dataplane", "demo", "web-1"));
     assert!(resource.contains("10.0.0.1"));
 }
@@ -50,9 +50,9 @@ fn a_token_file_may_be_saved_by_powershell() {
 
 #[test]
 fn kumas_other_variables_are_one_warning_and_service_links_none() {
-    let environment = [("KUMA_DNS_PROXY_PORT", "53"), ("URSA_CP_SERVICE_HOST", "x"), ("URSA_CP_PORT_5678_TCP", "x")];
+    let environment = [("KUMA_DNS_CONFIG_DIR", "x"), ("URSA_CP_SERVICE_HOST", "x"), ("URSA_CP_PORT_5678_TCP", "x")];
     let warnings = load(&["--name=web", "--dns-enabled=false"], &environment).unwrap().warnings;
-    assert_eq!(warnings, ["not supported, and ignored: KUMA_DNS_PROXY_PORT"]);
+    assert_eq!(warnings, ["not supported, and ignored: KUMA_DNS_CONFIG_DIR"]);
 }
 
 #[test]
@@ -80,24 +80,58 @@ fn bad_input_names_its_source_and_the_fix() {
 }
 
 #[test]
+fn a_pod_is_named_after_itself_and_probed_from_outside() {
+    let settings = load(&[], &[("POD_NAME", "web-1"), ("POD_NAMESPACE", "shop")]).unwrap();
+    assert_eq!((settings.identity.name.as_str(), settings.readiness_address.as_str()), ("web-1.shop", ""));
+    assert_eq!(load(&["--name=web"], &[]).unwrap().readiness_address, "127.0.0.1");
+}
+
+#[test]
+fn only_a_proxy_that_is_transparent_or_told_to_answers_dns_queries() {
+    let redirect = file("redirect: {dns: {port: 1053}}");
+    let redirect = format!("--transparent-proxy-config={}", redirect.display());
+    let resource = format!("{RESOURCE_TEXT}  transparentProxying: {{redirectPortInbound: 1, redirectPortOutbound: 2}}");
+    for (flags, expected) in [
+        (vec![], None),
+        (vec!["--dns-enabled"], Some(15053)),
+        (vec!["--transparent-proxy"], Some(15053)),
+        (vec!["--dataplane", &resource, "-v=name=web,address=10.0.0.1"], Some(15053)),
+        (vec![&redirect], Some(1053)),
+        (vec![&redirect, "--dns-coredns-port=2053", "--dns-proxy-port=0"], Some(2053)),
+        (vec!["--dns-coredns-port=2053", "--dns-proxy-port=3053"], Some(3053)),
+        (vec!["--transparent-proxy", "--dns-enabled=false"], None),
+        (vec!["--dns-enabled", "--proxy-type=ingress"], None),
+    ] {
+        let settings = load(&[&["--name=web"], &flags[..]].concat(), &[]).unwrap();
+        assert_eq!(settings.dns.map(|dns| dns.port), expected, "{flags:?}");
+    }
+}
+
+#[test]
 fn the_reference_page_lists_every_setting() {
     let code = |prefix: &str, text: &str| if text.is_empty() { String::new() } else { format!("`{prefix}{text}`") };
-    let rows = ALL.iter().map(|setting| {
-        let Setting { variable, flag, path, default, help } = setting;
-        format!("| `URSA_{variable}` | {} | `{path}` | {} | {help} |\n", code("--", flag), code("", default))
+    let [own, redirection] = [ALL, transparent::SETTINGS].map(|table| {
+        let rows = table.iter().filter(|setting| !setting.is_inert()).map(|setting| {
+            let Setting { variable, flag, path, default, help } = setting;
+            format!("| `URSA_{variable}` | {} | `{path}` | {} | {help} |\n", code("--", flag), code("", default))
+        });
+        format!("| Variable | Flag | File | Default | |\n|---|---|---|---|---|\n{}", rows.collect::<String>())
     });
     let page = format!(
         "# `ursa-dp` settings
 
-<!-- Generated from crates/sidecar/src/settings/table.rs by `UPDATE_EXPECT=1 cargo test -p ursa-sidecar`. -->
+<!-- Generated from the tables in crates/sidecar by `UPDATE_EXPECT=1 cargo test -p ursa-sidecar`. -->
 
 A flag wins over `URSA_*`, which wins over `KUMA_*` with the same suffix, which wins over the YAML file in
 `--config-file`. An unknown `URSA_*` variable or file key stops start-up. An unsupported `KUMA_*` is a warning.
 
-| Variable | Flag | File | Default | |
-|---|---|---|---|---|
-{}",
-        rows.collect::<String>()
+{own}
+## Transparent proxying
+
+The flags are those of `ursactl install transparent-proxy`. The file is its `--config`, which `ursa-dp` takes as
+`--transparent-proxy-config`. The flag of a list can be repeated.
+
+{redirection}"
     );
     expect_test::expect_file![concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/ursa-dp.md")].assert_eq(&page);
 }

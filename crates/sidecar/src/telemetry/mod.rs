@@ -8,32 +8,29 @@ mod pages;
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use tokio::{net::UnixListener, task::JoinSet, time::MissedTickBehavior};
+use tokio::{net::UnixListener, task::JoinSet};
 use ursa_model::sockets;
 
 use self::{
     metrics::Collector,
     otlp::{Destination, Exporter, Signal, Variables},
-    pages::{Collectors, Pages, Push},
+    pages::{Collectors, Metrics, Push},
 };
-use crate::{admin::Admin, identity::Identity};
+use crate::{admin::Admin, complaint::Complaint, identity::Identity, pages::Pages};
 
-/// Envoy cannot tell us when a page changes, so we ask it.
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const DEFAULT_PUSH_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Call it before Envoy starts. The work goes on until the result is dropped.
-pub fn start(identity: &Identity, work_dir: &Path, admin: &Admin) -> Result<JoinSet<()>> {
+pub fn start(identity: &Identity, work_dir: &Path, admin: &Admin, pages: &Pages) -> Result<JoinSet<()>> {
     let (work_dir, Identity { mesh, name, .. }) = (&work_dir.to_string_lossy(), identity);
-    let pages = Pages::at(&sockets::dynamic_config(work_dir))?;
-    let collector = Arc::new(Collector::new(admin.clone(), pages.clone(), name)?);
+    let collector = Arc::new(Collector::new(admin.clone(), pages.metrics.clone(), name));
     let lines = access_log::open(&sockets::access_log(work_dir, mesh, name))?;
     let scrapes = listen(&sockets::metrics(work_dir, mesh, name))?;
 
     let mut tasks = JoinSet::new();
     tasks.spawn(access_log::forward(lines));
     tasks.spawn(metrics::serve(scrapes, collector.clone()));
-    tasks.spawn(follow(pages, collector));
+    tasks.spawn(follow(pages.clone(), collector));
     Ok(tasks)
 }
 
@@ -47,16 +44,19 @@ fn listen(path: &str) -> Result<UnixListener> {
 async fn follow(pages: Pages, collector: Arc<Collector>) {
     let variables = Variables::from_environment();
     let (mut current, mut running) = (Default::default(), JoinSet::new());
-    let mut ticks = tokio::time::interval(CHECK_INTERVAL);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut collectors_changed, mut metrics_changed) = (pages.collectors.changes(), pages.metrics.changes());
     loop {
-        ticks.tick().await;
-        let (Some(collectors), Some(metrics)) = (pages.collectors().await, pages.metrics().await) else { continue };
-        let wanted = (collectors, metrics.backends.into_iter().filter_map(|each| each.open_telemetry).collect());
-        if wanted != current {
-            running.shutdown().await;
-            current = wanted;
-            launch(&current, &variables, &collector, &mut running);
+        if let (Some(collectors), Some(metrics)) = (pages.collectors.parse(), Metrics::read(&pages.metrics)) {
+            let wanted = (collectors, metrics.backends.into_iter().filter_map(|each| each.open_telemetry).collect());
+            if wanted != current {
+                running.shutdown().await;
+                current = wanted;
+                launch(&current, &variables, &collector, &mut running);
+            }
+        }
+        tokio::select! {
+            _ = collectors_changed.changed() => {}
+            _ = metrics_changed.changed() => {}
         }
     }
 }
@@ -91,20 +91,4 @@ fn launch(
 
 fn usable<T>(backend: &str, result: Result<T>) -> Option<T> {
     result.inspect_err(|error| tracing::warn!(backend, "cannot send to an OpenTelemetry collector: {error:#}")).ok()
-}
-
-/// Logs a failure that repeats only once, until something else happens.
-#[derive(Default)]
-struct Complaint(std::sync::Mutex<String>);
-
-impl Complaint {
-    fn unless_ok<T>(&self, what: impl std::fmt::Display, result: Result<T>) -> Option<T> {
-        let text = result.as_ref().err().map(|error| format!("cannot {what}: {error:#}")).unwrap_or_default();
-        let mut last = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        if !text.is_empty() && text != *last {
-            tracing::warn!("{text}");
-        }
-        *last = text;
-        result.ok()
-    }
 }

@@ -1,16 +1,12 @@
-//! The settings that the control plane sends for us inside Envoy's configuration.
+//! What the zone's pages say about telemetry.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
-use anyhow::Result;
-use reqwest::{Client, StatusCode};
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer};
 use ursa_model::telemetry_backend::EnvPolicy;
 
 use super::{metrics::Selection, otlp::Signal};
-
-#[derive(Clone)]
-pub struct Pages(Client);
+use crate::pages::Page;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -86,29 +82,11 @@ impl Backend {
     }
 }
 
-impl Pages {
-    pub fn at(socket: &str) -> Result<Self> {
-        // A kept connection would go on reading a listener that has been removed.
-        let client = Client::builder().no_proxy().tls_certs_only([]).unix_socket(socket).pool_max_idle_per_host(0);
-        Ok(Self(client.timeout(Duration::from_secs(3)).build()?))
-    }
-
-    pub async fn metrics(&self) -> Option<Metrics> {
-        let mut page: BTreeMap<String, BTreeMap<String, Metrics>> = self.read("meshmetric").await?;
-        Some(page.remove("observability").and_then(|mut all| all.remove("metrics")).unwrap_or_default())
-    }
-
-    pub async fn collectors(&self) -> Option<Collectors> {
-        self.read("otel").await
-    }
-
-    /// The default if there is no such page, and `None` if it could not be read this time.
-    async fn read<T: DeserializeOwned + Default>(&self, page: &str) -> Option<T> {
-        match self.0.get(format!("http://localhost/{page}")).send().await {
-            Err(error) => error.is_connect().then(T::default),
-            Ok(reply) if reply.status() == StatusCode::NOT_FOUND => Some(T::default()),
-            Ok(reply) => reply.json().await.inspect_err(|error| tracing::debug!(page, ?error, "unreadable")).ok(),
-        }
+impl Metrics {
+    /// `None` until the page is known.
+    pub fn read(page: &Page) -> Option<Self> {
+        let mut all: BTreeMap<String, BTreeMap<String, Self>> = page.parse()?;
+        Some(all.remove("observability").and_then(|mut all| all.remove("metrics")).unwrap_or_default())
     }
 }
 

@@ -37,22 +37,21 @@ fn routes(cx: &Local<'_>, path: &str, body: String) -> [RoutePlan; 2] {
     let mut version = String::new();
     Sha256::digest(&body).iter().for_each(|byte| _ = write!(version, "{byte:02x}"));
     let unified = format!("system_dynamicconfig_{}", path.trim_start_matches('/'));
-    let answer = |name, status, body, headers| Route {
-        name,
-        r#match: Some(RouteMatch {
-            path_specifier: Some(PathSpecifier::Path(path.into())),
-            headers,
-            ..Default::default()
-        }),
-        action: Some(Action::DirectResponse(DirectResponseAction { status, body, ..Default::default() })),
-        ..Default::default()
-    };
 
-    let known = vec![matchers::header("If-None-Match", matchers::exact(&version))];
-    let unchanged = answer(cx.scope.name(format_args!("{unified}_not_modified"), ""), 304, None, known);
+    let mut unchanged = Route { name: cx.scope.name(format_args!("{unified}_not_modified"), ""), ..answer(path, 304, None) };
+    unchanged.r#match.get_or_insert_default().headers.push(matchers::header("If-None-Match", matchers::exact(&version)));
     let name = cx.scope.name(unified, format_args!("{LEGACY_NAME}:{path}"));
-    let mut page = answer(name, 200, build::inline_string(body), Vec::new());
+    let mut page = Route { name, ..answer(path, 200, Some(body)) };
     let header = Some(HeaderValue { key: "Etag".into(), value: version, ..Default::default() });
     page.response_headers_to_add.push(HeaderValueOption { header, ..Default::default() });
     [unchanged, page].map(|route| RoutePlan { route, source: None })
+}
+
+pub(super) fn answer(path: &str, status: u32, body: Option<String>) -> Route {
+    let body = body.and_then(build::inline_string);
+    Route {
+        r#match: Some(RouteMatch { path_specifier: Some(PathSpecifier::Path(path.into())), ..Default::default() }),
+        action: Some(Action::DirectResponse(DirectResponseAction { status, body, ..Default::default() })),
+        ..Default::default()
+    }
 }

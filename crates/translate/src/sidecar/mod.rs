@@ -2,7 +2,9 @@
 
 mod dynamic_config;
 mod inbound;
+mod names;
 mod outbound;
+pub(crate) mod pages;
 mod probes;
 mod reach;
 mod subject;
@@ -15,7 +17,7 @@ pub(crate) use subject::Describe;
 use ursa_engine::{Query, View};
 
 use crate::{
-    Proxy, Translation, admin,
+    Proxy, Translation, admin, feature,
     mtls::CertificateRequest,
     output::{Layers, Resources},
     policy::{Context, Local, ProxyPlan},
@@ -26,7 +28,7 @@ pub(crate) fn translate(view: &View<'_>, proxy: &Proxy) -> Option<Translation> {
     let subject = view.get(&Describe(proxy.clone()));
     let subject = subject.as_ref().as_ref()?;
     let own = view.get(&Own(proxy.clone()));
-    let (own, certificates) = own.as_ref().as_ref()?;
+    let OwnParts { layers: own, certificates, .. } = own.as_ref().as_ref()?;
     let ports = view.get(&subject.reach);
     let shared = view.get(&Outbounds { scope: subject.scope.clone(), ports: (*ports).clone() });
 
@@ -50,8 +52,16 @@ pub(crate) fn translate(view: &View<'_>, proxy: &Proxy) -> Option<Translation> {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Own(Proxy);
 
+#[derive(PartialEq)]
+struct OwnParts {
+    layers: Layers,
+    certificates: Vec<CertificateRequest>,
+    /// Those that Envoy does not carry.
+    pages: Vec<(&'static str, String)>,
+}
+
 impl Query for Own {
-    type Output = Option<(Layers, Vec<CertificateRequest>)>;
+    type Output = Option<OwnParts>;
 
     fn compute(&self, view: &View<'_>) -> Self::Output {
         let subject = view.get(&Describe(self.0.clone()));
@@ -72,13 +82,18 @@ impl Query for Own {
             admin::add(view, node, &subject.ip, &[&networking.address, &networking.advertised_address], &mut plan);
         cx.policies().for_each(|policy| (policy.proxy)(&cx, &mut plan));
 
-        dynamic_config::add(&cx, &mut plan);
+        if !node.has(feature::LAUNCHER_STREAM) {
+            let records = names::Records::of(view, subject, node);
+            plan.pages.extend(records.map(|records| (names::PATH, (*view.get(&records)).clone())));
+            dynamic_config::add(&cx, &mut plan);
+        }
+        let pages = std::mem::take(&mut plan.pages);
 
         let mut resources = Resources::default();
         resources.add_plan(Some(&cx), plan, inline_routes);
         let id = subject.identified.as_ref().and_then(|identified| identified.id.as_ref().ok());
         let workload =
             cx.scope.mtls.as_ref().and_then(|mtls| mtls.request(view, dataplane.tag_sets().cloned().collect(), id));
-        Some((resources.into_layers(), workload.into_iter().chain(admin).collect()))
+        Some(OwnParts { layers: resources.into_layers(), certificates: workload.into_iter().chain(admin).collect(), pages })
     }
 }

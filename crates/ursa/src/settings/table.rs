@@ -202,7 +202,8 @@ settings! {
     proxy_auth: Option<ProxyAuth> = "", "dpServer.authn.dpProxy.type";
     /// What a zone ingress or egress needs. If empty, `serviceAccountToken` on Kubernetes and otherwise `zoneToken`.
     zone_proxy_auth: Option<ZoneProxyAuth> = "", "dpServer.authn.zoneProxy.type";
-    /// Make Envoy read its token's file on each connection, so that the token can be replaced while it runs.
+    /// Make Envoy read its token's file on each connection, so that the token can be replaced while it runs. With
+    /// service accounts' tokens it always does.
     reloadable_tokens: bool = "false", "dpServer.authn.enableReloadableTokens";
     /// Have sidecars run their inbounds' `serviceProbe`s. Without this, an inbound that has one is never ready.
     hds_enabled: bool = "true", "dpServer.hds.enabled";

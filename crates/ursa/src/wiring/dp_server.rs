@@ -18,7 +18,7 @@ use tonic::Status;
 use ursa_control::{
     bootstrap::{self, Bootstrap},
     driver::Driver,
-    proxies::{self, Authentication, Connection, Proxies},
+    proxies::{self, Authentication, Connection, Proxies, Reader},
 };
 use ursa_envoy::{
     ProxyConfig, ResourceType,
@@ -38,6 +38,7 @@ pub fn serve(Core { settings, store, admission, tasks, cluster, .. }: &Core, dri
         dataplanes: settings.proxy_auth != Some(ProxyAuth::None),
         zone_proxies: settings.zone_proxy_auth != Some(ZoneProxyAuth::None),
     };
+    let reviews = super::kubernetes::token_reviews(settings, cluster.as_ref());
     let bootstrap_settings = bootstrap::Settings {
         authentication,
         delta_by_default: settings.delta_xds,
@@ -46,7 +47,8 @@ pub fn serve(Core { settings, store, admission, tasks, cluster, .. }: &Core, dri
         xds_host: settings.xds_host.clone(),
         xds_port: if settings.xds_port == 0 { settings.dp_server_port } else { settings.xds_port },
         xds_connect_timeout: settings.xds_connect_timeout,
-        reloadable_tokens: settings.reloadable_tokens,
+        // Kubernetes replaces a service account's token before it expires.
+        reloadable_tokens: settings.reloadable_tokens || !reviews.is_empty(),
         admin_address: settings.envoy_admin_address.clone(),
         admin_port: settings.envoy_admin_port.into(),
         admin_unix_socket: settings.envoy_admin_unix_socket,
@@ -70,7 +72,7 @@ pub fn serve(Core { settings, store, admission, tasks, cluster, .. }: &Core, dri
         admission.clone(),
         driver,
         proxy_settings,
-        super::kubernetes::token_reviews(settings, cluster.as_ref()),
+        reviews,
     );
     tasks.finish_on_stop(proxies.clone().run(tasks.stop.clone()));
 
@@ -116,6 +118,9 @@ struct Admitted<T>(T);
 #[async_trait]
 impl Source for Admitted<Proxies> {
     async fn connect(&self, token: &str, node: Node) -> Result<Box<dyn Session>, Status> {
+        if Proxies::is_launcher(&node) {
+            return Ok(Box::new(Admitted(self.0.connect_launcher(token, node).await.map_err(status)?)));
+        }
         Ok(Box::new(Admitted(self.0.connect(token, node).await.map_err(status)?)))
     }
 }
@@ -141,6 +146,25 @@ impl Session for Admitted<Connection> {
     async fn report_health(&self, report: EndpointHealthResponse) {
         self.0.report_health(report).await;
     }
+
+    async fn ended(&self) -> Status {
+        status(self.0.dismissed().await)
+    }
+}
+
+#[async_trait]
+impl Session for Admitted<Reader> {
+    fn config(&self) -> watch::Receiver<Option<Arc<ProxyConfig>>> {
+        self.0.config()
+    }
+
+    fn record(&self, _: ResourceType, _: Event<'_>) {}
+
+    fn health_checks(&self) -> BoxStream<'static, HealthCheckSpecifier> {
+        Box::pin(futures::stream::pending())
+    }
+
+    async fn report_health(&self, _: EndpointHealthResponse) {}
 
     async fn ended(&self) -> Status {
         status(self.0.dismissed().await)

@@ -20,9 +20,9 @@ use tokio::{net::UnixListener, time::MissedTickBehavior};
 use super::{
     Complaint,
     otlp::{self, Exporter},
-    pages::{Application, Pages},
+    pages::{Application, Metrics},
 };
-use crate::admin::Admin;
+use crate::{admin::Admin, pages::Page, transparent::inbound_source};
 
 const TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// Under Prometheus's own default, so that one stuck application does not cost the whole scrape.
@@ -32,23 +32,20 @@ const SHORTEST_PUSH_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Collector {
     admin: Admin,
-    pages: Pages,
-    client: Client,
+    settings: Page,
     proxy_name: String,
     started: SystemTime,
     complaint: Complaint,
 }
 
 impl Collector {
-    pub fn new(admin: Admin, pages: Pages, proxy_name: &str) -> Result<Self> {
-        let client = Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
-        let (client, started) = (client.timeout(SCRAPE_TIMEOUT).build()?, SystemTime::now());
-        Ok(Self { admin, pages, client, proxy_name: proxy_name.into(), started, complaint: Complaint::default() })
+    pub fn new(admin: Admin, settings: Page, proxy_name: &str) -> Self {
+        Self { admin, settings, proxy_name: proxy_name.into(), started: SystemTime::now(), complaint: Complaint::default() }
     }
 
     /// Whatever could be read, with the labels that every sample gets.
     async fn collect(&self) -> Option<(Families, BTreeMap<String, String>)> {
-        let settings = self.pages.metrics().await?;
+        let settings = Metrics::read(&self.settings)?;
         let envoy = async {
             let mut families = text::parse(&self.admin.metrics(settings.sidecar.include_unused, SCRAPE_TIMEOUT).await?);
             settings.sidecar.apply(&mut families);
@@ -71,7 +68,9 @@ impl Collector {
             _ if address.contains(':') => format!("[{address}]"),
             _ => address.clone(),
         };
-        let request = self.client.get(format!("http://{host}:{port}/{}", path.trim_start_matches('/')));
+        let client = Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
+        let client = client.local_address(address.parse().ok().and_then(inbound_source)).timeout(SCRAPE_TIMEOUT);
+        let request = client.build()?.get(format!("http://{host}:{port}/{}", path.trim_start_matches('/')));
         let read = async {
             let reply = request.header(header::ACCEPT, TEXT).send().await?.error_for_status()?;
             let body = Limited::new(reqwest::Body::from(reply), LARGEST_PAGE_BYTES).collect().await;
@@ -85,7 +84,7 @@ impl Collector {
 pub async fn serve(socket: UnixListener, collector: Arc<Collector>) {
     let page = async |State(collector): State<Arc<Collector>>| match collector.collect().await {
         Some((families, labels)) => ([(header::CONTENT_TYPE, TEXT)], text::write(&families, &labels)).into_response(),
-        None => (StatusCode::SERVICE_UNAVAILABLE, "cannot read the MeshMetric settings from Envoy\n").into_response(),
+        None => (StatusCode::SERVICE_UNAVAILABLE, "the MeshMetric settings have not arrived yet\n").into_response(),
     };
     _ = axum::serve(socket, Router::new().fallback(page).with_state(collector)).await;
 }
