@@ -2,11 +2,14 @@
 
 pub mod admission;
 pub mod annotations;
+pub mod convert;
 pub mod crd;
 pub mod object;
+pub mod reconcile;
 mod role;
 mod service_account;
 pub mod store;
+mod watch;
 
 pub use kube::Client;
 pub use service_account::{ServiceAccount, review_token};

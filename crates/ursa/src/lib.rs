@@ -11,7 +11,7 @@ mod wiring;
 pub use command::main;
 pub use tools::Tool;
 use ursa_model::Registry;
-pub use wiring::{rest_api, webhooks};
+pub use wiring::{planner, rest_api, webhooks};
 
 /// Every kind that this build knows.
 pub fn registry() -> Registry {

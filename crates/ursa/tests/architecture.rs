@@ -19,7 +19,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("store-sql", "model store"),
     ("xds", "envoy"),
     ("kds", "identity model net store"),
-    ("k8s", "model store"),
+    ("k8s", "engine model store"),
     ("api", "model store"),
     ("control", "engine envoy identity model net store translate"),
     ("cli", "identity model net"),

@@ -98,5 +98,10 @@ fn facts(snapshot: &Snapshot, Key { mesh, name, .. }: &Key) -> Option<(Key, Prox
         connected: snapshot.typed::<DataplaneInsight>(mesh, name).is_some_and(|it| is_online(&it.subscriptions)),
         healthy: dataplane.networking.inbound.iter().any(|inbound| inbound.is_ready()),
     };
-    Some((Key::of::<Workload>(mesh.clone(), dataplane.labels().get(label::WORKLOAD)?.clone()), proxy))
+    let labels = dataplane.labels();
+    let name = match (labels.get(label::WORKLOAD)?, labels.get(label::NAMESPACE)) {
+        (name, Some(namespace)) if labels.has(label::ENV, "kubernetes") => format!("{name}.{namespace}").into(),
+        (name, _) => name.clone(),
+    };
+    Some((Key::of::<Workload>(mesh.clone(), name), proxy))
 }

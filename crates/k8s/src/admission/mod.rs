@@ -12,7 +12,7 @@ use kube::{
 };
 pub use review::{Refusal, Verdict, webhook};
 use serde_json::json;
-use ursa_model::{FieldError, Key, Kind, Labels, Mesh, Resource, Scope, Str, label};
+use ursa_model::{Dataplane, FieldError, Key, Kind, Labels, Mesh, Resource, Scope, Str, label};
 use ursa_store::Store;
 
 use crate::{
@@ -185,6 +185,12 @@ impl Webhooks {
     fn locate(&self, kind: Kind, object: &DynamicObject) -> Result<Key, Refusal> {
         if let Some(reason) = self.rules.read_only_reason(kind) {
             return Err(Refusal::Forbidden(reason));
+        }
+        if [object.labels(), object.annotations()].iter().any(|pairs| pairs.contains_key(label::SERVICE_ACCOUNT))
+            && kind.is::<Dataplane>()
+        {
+            let reason = "is made from its pod, whose token it accepts; change the pod instead";
+            return Err(Refusal::Forbidden(format!("a Dataplane with {} {reason}", label::SERVICE_ACCOUNT)));
         }
         if !self.codec.is_trusted(&object.namespace().unwrap_or_default()) {
             if is_system_only(kind) {

@@ -5,7 +5,7 @@ use kube::api::DynamicObject;
 use serde_json::{Value, json};
 use ursa_model::{Encoding, Key, Labels, Resource, Scope, Str, label, syntax};
 
-use super::{Codec, Form, Place, REMAINDER, Remainder, api_resource, spec_field};
+use super::{Codec, Form, Place, REMAINDER, Remainder, SOURCE_UID, api_resource, spec_field};
 
 impl Codec {
     /// Where a new resource goes, unless another has that place.
@@ -87,6 +87,9 @@ impl Codec {
                 ..Default::default()
             }]
         });
+        if let Some(source) = source_of(resource, place) {
+            object.metadata.owner_references = Some(vec![source]);
+        }
         let implied = |key: &&Key| {
             owner.is_some_and(|(home, _)| home.natural_name() == key.name && (key.mesh.is_empty() || key.mesh == *mesh))
         };
@@ -102,6 +105,19 @@ impl Codec {
         (object.metadata.labels, object.metadata.annotations) = (Some(labels), Some(annotations));
         Ok(object)
     }
+}
+
+/// With it, tools show the object under its source, and Kubernetes deletes it even while no control plane runs.
+fn source_of(Resource { key, labels, .. }: &Resource, place: &Place) -> Option<OwnerReference> {
+    let uid = labels.get(SOURCE_UID).filter(|_| !labels.has(label::ORIGIN, label::ORIGIN_GLOBAL))?;
+    let (kind, name) = match key.kind.name {
+        "MeshService" => ("Service", labels.get(label::SERVICE_NAME)?),
+        "MeshZoneAddress" => ("Service", &place.name),
+        "Dataplane" | "ZoneIngress" | "ZoneEgress" => ("Pod", &place.name),
+        _ => return None,
+    };
+    let (api_version, kind, name, uid) = ("v1".into(), kind.into(), name.to_string(), uid.to_string());
+    Some(OwnerReference { api_version, kind, name, uid, ..Default::default() })
 }
 
 /// A valid name that no other resource gets.

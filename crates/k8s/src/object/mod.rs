@@ -15,6 +15,9 @@ use ursa_model::{Config, DataplaneInsight, GlobalSecret, Kind, Labels, Registry,
 pub const GROUP: &str = "kuma.io";
 pub const VERSION: &str = "v1alpha1";
 
+/// On a resource that is made from a pod or a Service, that object's UID. It becomes an owner reference.
+pub const SOURCE_UID: &str = "ursa.kuma.io/source-uid";
+
 const REMAINDER: &str = "ursa.kuma.io/resource";
 
 /// What an object's own metadata cannot say. It counts only in the system namespace and on cluster-wide objects.

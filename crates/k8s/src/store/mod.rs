@@ -24,14 +24,13 @@ use ursa_store::{
     backend::{Feed, Objects, Position, Update},
 };
 
-use crate::object::{Codec, Form, api_resource};
+use crate::{
+    object::{Codec, Form, api_resource},
+    watch::{config, persistently},
+};
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LAST_RETRY: Duration = Duration::from_secs(5);
-const CALL_WITHIN: Duration = Duration::from_secs(15);
+pub(crate) const CALL_WITHIN: Duration = Duration::from_secs(15);
 const WRITES_AT_ONCE: usize = 16;
-/// A watch is opened anew this often, which bounds how long a dead connection can go unnoticed.
-const WATCH_SECONDS: u32 = 120;
 
 pub struct Kubernetes {
     shared: Arc<Shared>,
@@ -73,35 +72,22 @@ impl Shared {
     }
 
     async fn follow(self: Arc<Self>, kind: Kind, listed: watch::Sender<usize>) {
-        let (system, config) =
-            (self.codec.system_namespace.as_str(), watcher::Config::default().timeout(WATCH_SECONDS));
+        let (system, config) = (self.codec.system_namespace.as_str(), config());
         let (api, config) = match Form::of(kind) {
             Form::Secret(r#type) => (self.api(kind, system), config.fields(&format!("type={type}"))),
             Form::ConfigMap => (self.api(kind, system), config),
             Form::Namespaced | Form::ClusterWide => (self.api(kind, ""), config),
         };
-        let (mut events, mut listed) = (pin!(watcher::watcher(api, config)), Some(listed));
-        let (mut pause, mut failed) = (FIRST_RETRY, tokio::time::Instant::now());
+        let events = persistently(api_resource(kind).plural, watcher::watcher(api, config));
+        let (mut events, mut listed) = (pin!(events), Some(listed));
         while let Some(event) = events.next().await {
-            match event {
-                Ok(event) => {
-                    let complete = matches!(event, Event::InitDone);
-                    if self.cache.lock().take(&self.codec, kind, event) {
-                        self.stirred.notify_one();
-                    }
-                    if let Some(listed) = listed.take_if(|_| complete) {
-                        listed.send_modify(|count| *count += 1);
-                    }
-                }
-                Err(error) => {
-                    // A healthy watch may yield nothing for hours, so only time tells that the last failure has passed.
-                    pause = if failed.elapsed() > LAST_RETRY * 3 { FIRST_RETRY } else { (pause * 2).min(LAST_RETRY) };
-                    if pause < LAST_RETRY && pause * 2 >= LAST_RETRY {
-                        tracing::warn!(%kind, %error, "cannot watch; the last known state stands. Are the CRDs installed?");
-                    }
-                    tokio::time::sleep(pause).await;
-                    failed = tokio::time::Instant::now();
-                }
+            let Ok(event) = event else { continue };
+            let complete = matches!(event, Event::InitDone);
+            if self.cache.lock().take(&self.codec, kind, event) {
+                self.stirred.notify_one();
+            }
+            if let Some(listed) = listed.take_if(|_| complete) {
+                listed.send_modify(|count| *count += 1);
             }
         }
     }

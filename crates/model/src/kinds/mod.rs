@@ -10,7 +10,7 @@ pub mod mesh;
 pub mod mesh_insight;
 pub mod secret;
 pub mod service;
-mod service_vip;
+pub mod service_vip;
 pub mod telemetry_backend;
 pub mod workload;
 pub mod zone;
@@ -25,7 +25,7 @@ pub use mesh::Mesh;
 pub use mesh_insight::{MeshInsight, ServiceInsight};
 pub use secret::{Config, GlobalSecret, Secret};
 pub use service::{MeshMultiZoneService, MeshService};
-pub use service_vip::ServiceVip;
+pub use service_vip::{ServiceAddress, ServiceVip};
 pub use telemetry_backend::MeshOpenTelemetryBackend;
 pub use workload::Workload;
 pub use zone::{Zone, ZoneInsight};
@@ -50,6 +50,7 @@ pub fn core_kinds() -> Vec<Kind> {
         MeshTrust::kind(),
         MeshZoneAddress::kind(),
         Secret::kind(),
+        ServiceAddress::kind(),
         ServiceInsight::kind(),
         ServiceVip::kind(),
         Workload::kind(),

@@ -21,7 +21,9 @@ use serde::Serialize;
 use serde_json::Value;
 use shapes::Section;
 use ursa_engine::View;
-use ursa_model::{Dataplane, Key, Kind, Labels, Mesh, MeshIdentity, Resource, ServiceVip, Spec, Str, Typed};
+use ursa_model::{
+    Dataplane, Key, Kind, Labels, Mesh, MeshIdentity, Resource, ServiceAddress, ServiceVip, Spec, Str, Typed,
+};
 
 use crate::{
     Installation, World,
@@ -52,7 +54,7 @@ impl Inspector {
     pub fn kinds(installation: &Installation) -> impl Iterator<Item = Kind> {
         let services = service_kinds().map(|(_, kind)| kind);
         let policies = installation.policies.iter().map(|policy| policy.kind);
-        policies.chain(services).chain([MeshIdentity::kind(), ServiceVip::kind()])
+        policies.chain(services).chain([MeshIdentity::kind(), ServiceAddress::kind(), ServiceVip::kind()])
     }
 
     pub fn new<'a>(

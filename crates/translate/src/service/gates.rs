@@ -104,7 +104,11 @@ impl Query for Egresses {
     type Output = Gates;
 
     fn compute(&self, view: &View<'_>) -> Gates {
-        let egresses = all::<ZoneEgress>(view, "");
+        let mut egresses = all::<ZoneEgress>(view, "");
+        let is_ready = |egress: &Typed<ZoneEgress>| !egress.labels().contains(label::NOT_READY);
+        if egresses.iter().any(is_ready) {
+            egresses.retain(is_ready);
+        }
         resolve(view, egresses.iter().map(|egress| (&egress.networking.address, egress.networking.port)))
     }
 }

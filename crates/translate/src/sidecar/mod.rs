@@ -29,8 +29,8 @@ pub(crate) fn translate(view: &View<'_>, proxy: &Proxy) -> Option<Translation> {
     let subject = subject.as_ref().as_ref()?;
     let own = view.get(&Own(proxy.clone()));
     let OwnParts { layers: own, certificates, .. } = own.as_ref().as_ref()?;
-    let ports = view.get(&subject.reach);
-    let shared = view.get(&Outbounds { scope: subject.scope.clone(), ports: (*ports).clone() });
+    let ports = reach::without_inbounds(&view.get(&subject.reach), &subject.ip, &subject.dataplane);
+    let shared = view.get(&Outbounds { scope: subject.scope.clone(), ports });
 
     let mut translation = Translation { certificates: certificates.clone(), ..Translation::default() };
     let Translation { config, faults, .. } = &mut translation;

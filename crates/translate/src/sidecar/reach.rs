@@ -2,8 +2,9 @@
 
 use ursa_engine::{Query, View};
 use ursa_model::{
-    Dataplane, Kri, ServiceVip, Str, TargetRef, Typed,
+    Dataplane, Kri, Labels, ServiceAddress, ServiceVip, Spec, Str, TargetRef, Typed,
     dataplane::{Outbound, ReachableBackendRef},
+    label,
     mesh::MeshServicesMode,
     policy::BackendRef,
 };
@@ -96,6 +97,14 @@ impl Reach {
         services.iter().flat_map(|service| virtual_ports(service, addresses)).filter(wanted).collect()
     }
 
+    /// The records, named by `kuma.io/service`, of the services that it reaches.
+    fn tagged<S: Spec>(&self, view: &View<'_>) -> Vec<Typed<S>> {
+        match &self.services {
+            Some(names) => names.iter().filter_map(|name| object(view, &self.home.mesh, name)).collect(),
+            None => all(view, &self.home.mesh),
+        }
+    }
+
     pub fn ports(&self, view: &View<'_>, addresses: Addresses) -> Vec<Port> {
         let mesh = &self.home.mesh;
         let mut ports: Vec<Port> = self.listed.iter().filter_map(|outbound| self.listed(view, outbound)).collect();
@@ -105,11 +114,8 @@ impl Reach {
             }
             None => ports.extend(Service::all(view, mesh).iter().flat_map(|service| virtual_ports(service, addresses))),
         }
-        let tagged: Vec<Typed<ServiceVip>> = match &self.services {
-            Some(names) => names.iter().filter_map(|name| object(view, mesh, name)).collect(),
-            None => all(view, mesh),
-        };
-        ports.extend(tagged.iter().map(|vip| Port {
+        ports.extend(self.tagged::<ServiceAddress>(view).iter().flat_map(cluster_ports));
+        ports.extend(self.tagged::<ServiceVip>(view).iter().map(|vip| Port {
             address: vip.ip.clone(),
             port: vip.port,
             target: Target::service(vip.key().name.clone()),
@@ -131,6 +137,30 @@ impl Query for Reach {
         ports.dedup_by(|a, b| (&a.address, a.port) == (&b.address, b.port));
         Hashed::new(ports)
     }
+}
+
+/// A pod behind a headless Service is among its own destinations, and Envoy refuses two listeners on one address.
+pub(super) fn without_inbounds(ports: &Hashed<Vec<Port>>, ip: &Str, dataplane: &Dataplane) -> Hashed<Vec<Port>> {
+    let is_own =
+        |port: &Port| port.address == *ip && dataplane.networking.inbound.iter().any(|it| it.port == port.port);
+    let mut at_ip =
+        ports.iter().skip(ports.partition_point(|port| port.address < *ip)).take_while(|it| it.address == *ip);
+    if at_ip.any(is_own) {
+        Hashed::new(ports.iter().filter(|it| !is_own(it)).cloned().collect())
+    } else {
+        ports.clone()
+    }
+}
+
+fn cluster_ports(service: &Typed<ServiceAddress>) -> impl Iterator<Item = Port> {
+    service.addresses.iter().map(|address| {
+        let tags = Labels::from(
+            [(label::SERVICE, &service.key().name), (label::INSTANCE, &address.instance)]
+                .map(|(key, value)| (key, value.clone())),
+        );
+        let target = Target::Tags(tags.filtered(|_, value| !value.is_empty()));
+        Port { address: address.ip.clone(), port: service.port, target }
+    })
 }
 
 fn virtual_ports(service: &Service, addresses: Addresses) -> Vec<Port> {

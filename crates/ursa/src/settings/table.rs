@@ -255,7 +255,7 @@ settings! {
     label_propagation: bool = "false", "meshService.labelPropagation.enabled";
     /// The keys that it is given. If empty, all but those of `kuma.io`.
     propagated_labels: Vec<Str> = "", "meshService.labelPropagation.allowedLabelKeys";
-    /// Generate a MeshService for each `kuma.io/workload` label, instead of each `kuma.io/service` tag.
+    /// Generate a MeshService for each `kuma.io/workload` label, instead of each `kuma.io/service` tag. Pods get no inbound tags.
     services_by_workload: bool = "false", "experimental.inboundTagsDisabled";
     /// `0s` stops the generation of Workloads. With any other value they follow Dataplanes at once.
     workload_generation_interval: Duration = "2s", "runtime.universal.workload.generationInterval";
@@ -274,6 +274,12 @@ settings! {
     /// The port at which those services are called.
     tag_port: u16 = "80", "dnsServer.serviceVipPort" as "DNS_SERVICE_SERVICE_VIP_PORT";
 
+    /// The labels that a pod's inbounds take from its node.
+    node_labels: Vec<Str> = "topology.kubernetes.io/zone,topology.kubernetes.io/region,kubernetes.io/hostname", "runtime.kubernetes.injector.nodeLabelsToCopy";
+    /// A Service whose selector a pod misses only by these labels still counts towards the pod's identity.
+    ignored_selector_labels: Vec<Str> = "", "runtime.kubernetes.injector.ignoredServiceSelectorLabels";
+    /// The first of these labels that a pod has names its Workload. Otherwise its service account does.
+    workload_labels: Vec<Str> = "", "runtime.kubernetes.workloadLabels";
     /// The port of the webhooks that the Kubernetes API server calls.
     webhook_port: u16 = "5443", "runtime.kubernetes.admissionServer.port";
     /// A folder with their `tls.crt` and `tls.key`. If empty, they use the general certificate.

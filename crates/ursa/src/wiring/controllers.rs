@@ -14,7 +14,7 @@ pub(super) async fn start(Core { settings, store, admission, tasks, .. }: &Core)
         is_global: settings.is_global(),
         zone: (*settings.zone_name).clone(),
         services: service_settings(settings),
-        generate_workloads: !settings.workload_generation_interval.is_zero(),
+        generate_workloads: !settings.is_kubernetes() && !settings.workload_generation_interval.is_zero(),
         ingress_tag_filters: settings.ingress_tag_filters.clone(),
         insight_interval: settings.mesh_insight_interval,
         dataplane_cleanup_age: settings.dataplane_cleanup_age,

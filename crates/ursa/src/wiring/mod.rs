@@ -2,6 +2,7 @@
 
 mod api;
 mod certificate;
+mod cluster;
 mod controllers;
 mod dp_server;
 mod inspection;
@@ -120,6 +121,7 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     tokio::try_join!(async { Ok(defaults::ensure(&core.store, wanted).await?) }, default_mesh)?;
     controllers::start(&core).await?;
     kubernetes::start(&core)?;
+    cluster::follow(&core, readiness).await;
 
     if settings.is_global() {
         api::serve(&core, Inspection::Global(kds::serve(&core)?))?;
@@ -162,6 +164,11 @@ pub fn webhooks(
 ) -> Result<Router> {
     let core = Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default());
     Ok(kubernetes::webhooks(&core, cluster).router())
+}
+
+/// Plans what `store` should hold for a cluster's pods and Services.
+pub fn planner(variables: &BTreeMap<String, String>, store: Store) -> Result<ursa_k8s::reconcile::Planner> {
+    Ok(cluster::planner(&Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default())))
 }
 
 /// It serves nothing until the zone's state is complete: at once when alone, and otherwise after one whole sync.
