@@ -43,7 +43,8 @@ pub async fn run(mut settings: Settings) -> Result<()> {
     let mut signals = Signals::listen()?;
     let binary = envoy::locate(&settings.envoy.binary)?;
     let (work_dir, _removed_on_exit) = work_dir(settings.work_dir.as_deref())?;
-    let readiness = Arc::new(Readiness { names: settings.dns.as_ref().map(|_| pages.names.clone()), ..Default::default() });
+    let readiness =
+        Arc::new(Readiness { names: settings.dns.as_ref().map(|_| pages.names.clone()), ..Default::default() });
     if settings.readiness_port != 0 {
         let listener = ursa_net::bind(&settings.readiness_address, settings.readiness_port);
         let listener = listener.context("cannot report readiness; give each proxy its own URSA_READINESS_PORT")?;

@@ -6,12 +6,13 @@ pub(crate) mod index;
 mod mesh_service;
 pub mod objects;
 mod pod;
-pub(crate) mod route;
+mod route;
 mod sidecar;
 mod zone_proxy;
 
 use objects::{Id, Meta, Object};
 pub use pod::{Placed, owner_of};
+pub use route::StatusUpdate;
 use ursa_engine::{Input, Query, View};
 use ursa_model::{Kind, Labels, Resource, Spec, Str, label, read::Decoder};
 
@@ -41,7 +42,7 @@ pub struct Converted {
     pub proxy: Option<Proxy>,
     pub faults: Vec<Fault>,
     /// Set for a route whose status is out of date.
-    pub(crate) status: Option<route::StatusUpdate>,
+    pub status: Option<StatusUpdate>,
 }
 
 /// A proxy's last good resource stays while a new one cannot be made, and still follows its pod's readiness.

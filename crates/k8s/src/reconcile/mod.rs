@@ -3,8 +3,6 @@
 mod plan;
 mod report;
 mod slot;
-#[cfg(test)]
-mod tests;
 mod watches;
 
 use std::{collections::BTreeSet, time::Duration};

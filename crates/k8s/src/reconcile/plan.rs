@@ -11,10 +11,9 @@ use ursa_store::{Commit, Snapshot};
 
 use super::slot::{Claim, Slot, generated_kinds, settle};
 use crate::convert::{
-    Convert, Converted, Fault, Installed, Settings, Setup,
+    Convert, Converted, Fault, Installed, Settings, Setup, StatusUpdate,
     index::{ModeOf, refile},
     objects::{Id, Object, Sort},
-    route::StatusUpdate,
 };
 
 /// Validates a resource and completes it, as for any other writer.
@@ -48,7 +47,7 @@ pub struct Plan {
     /// Each stands or fails alone.
     pub writes: Vec<Write>,
     pub notices: Vec<Notice>,
-    pub(super) statuses: Vec<(Id, StatusUpdate)>,
+    pub statuses: Vec<(Id, StatusUpdate)>,
 }
 
 pub struct Write {

@@ -10,7 +10,7 @@ use ursa_model::Timestamp;
 
 use super::Notice;
 use crate::{
-    convert::{objects::Id, route::StatusUpdate},
+    convert::{StatusUpdate, objects::Id},
     store::CALL_WITHIN,
 };
 

@@ -37,9 +37,8 @@ struct Record {
 
 impl From<Listed> for Records {
     fn from(Listed { records, ttl }: Listed) -> Self {
-        let entry = |Record { name, ips }| {
-            (name.to_ascii_lowercase(), ips.iter().filter_map(|ip| ip.parse().ok()).collect())
-        };
+        let entry =
+            |Record { name, ips }| (name.to_ascii_lowercase(), ips.iter().filter_map(|ip| ip.parse().ok()).collect());
         Self { addresses: records.into_iter().flatten().map(entry).collect(), ttl }
     }
 }

@@ -121,6 +121,7 @@ fn a_damaged_query_gets_a_sound_answer_or_none() {
 
 #[test]
 fn name_servers_are_read_as_the_c_library_reads_them() {
-    let text = "#nameserver 192.0.2.9\r\nsearch a.test\r\nnameserver\t192.0.2.1 ; one\r\nnameserver bad..\nnameserver ::1#two";
+    let text =
+        "#nameserver 192.0.2.9\r\nsearch a.test\r\nnameserver\t192.0.2.1 ; one\r\nnameserver bad..\nnameserver ::1#two";
     assert_eq!(name_servers(text), ["192.0.2.1", "[::1]:53"].map(|server| server.parse().unwrap()));
 }

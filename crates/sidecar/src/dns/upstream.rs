@@ -100,7 +100,8 @@ async fn exchange(server: SocketAddr, query: &Message<Vec<u8>>) -> Result<Messag
         socket.recv_buf(&mut buffer).await?;
         // A server that cannot read a query does not repeat its question.
         let fits = |answer: &Message<_>| {
-            answer.is_answer(query) || (answer.header().id() == query.header().id() && answer.header_counts().qdcount() == 0)
+            answer.is_answer(query)
+                || (answer.header().id() == query.header().id() && answer.header_counts().qdcount() == 0)
         };
         if let Some(answer) = Message::from_octets(buffer).ok().filter(fits) {
             return Ok(answer);

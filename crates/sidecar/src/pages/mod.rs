@@ -73,7 +73,11 @@ pub struct Pages {
 impl Pages {
     /// Each page, after the resource that brings it and its path there.
     fn all(&self) -> [(&'static str, &'static str, &Page); 3] {
-        [(NAMES, "/dns", &self.names), (TELEMETRY, "/meshmetric", &self.metrics), (TELEMETRY, "/otel", &self.collectors)]
+        [
+            (NAMES, "/dns", &self.names),
+            (TELEMETRY, "/meshmetric", &self.metrics),
+            (TELEMETRY, "/otel", &self.collectors),
+        ]
     }
 
     /// Keeps the pages current. While the zone is out of reach, they stay as they are.

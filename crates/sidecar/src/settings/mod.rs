@@ -191,7 +191,11 @@ fn transparent(sources: &Sources<'_>) -> Result<Option<transparent::Config>> {
     wanted.then(|| transparent::Config::load(sources.flags, sources.environment.clone(), &files)).transpose()
 }
 
-fn dns(sources: &Sources<'_>, identity: &Identity, redirect: Option<&transparent::Config>) -> Result<Option<dns::Settings>> {
+fn dns(
+    sources: &Sources<'_>,
+    identity: &Identity,
+    redirect: Option<&transparent::Config>,
+) -> Result<Option<dns::Settings>> {
     let mut port = None;
     for setting in [OLDER_DNS_PORT, DNS_PORT].into_iter().filter(|setting| sources.optional(setting).is_some()) {
         port = Some(sources.parse::<u16>(setting)?).filter(|port| *port != 0).or(port);
@@ -205,7 +209,11 @@ fn dns(sources: &Sources<'_>, identity: &Identity, redirect: Option<&transparent
     let resolv_conf = redirect.map_or(transparent::RESOLV_CONF, |config| &config.dns.resolv_conf);
     Ok(Some(dns::Settings {
         port: port.or(redirect.map(|config| config.dns.port.get())).unwrap_or(transparent::DNS_PORT),
-        upstream: if servers.is_empty() { dns::Upstream::Listed(resolv_conf.into()) } else { dns::Upstream::Fixed(servers) },
+        upstream: if servers.is_empty() {
+            dns::Upstream::Listed(resolv_conf.into())
+        } else {
+            dns::Upstream::Fixed(servers)
+        },
         networks: redirect.iter().flat_map(|config| &config.networks).map(|network| network.range).collect(),
         log: sources.switch(DNS_LOG)?,
     }))

@@ -71,7 +71,10 @@ impl Config {
         let config = Self {
             user: sources.optional(USER),
             ipv6: sources.choice(IP_FAMILY, &["dualstack", "ipv4"])? != Some("ipv4"),
-            inbound: flow(&sources, [INBOUND, INBOUND_PORT, INBOUND_ONLY, INBOUND_PORTS, INBOUND_PEERS, INBOUND_FIRST])?,
+            inbound: flow(
+                &sources,
+                [INBOUND, INBOUND_PORT, INBOUND_ONLY, INBOUND_PORTS, INBOUND_PEERS, INBOUND_FIRST],
+            )?,
             outbound: flow(
                 &sources,
                 [OUTBOUND, OUTBOUND_PORT, OUTBOUND_ONLY, OUTBOUND_PORTS, OUTBOUND_PEERS, OUTBOUND_FIRST],

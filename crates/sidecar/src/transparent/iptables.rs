@@ -35,7 +35,8 @@ impl<'a> Backend<'a> {
             Some(Self { save: path("save")?, restore: path("restore")?, manner })
         };
         let chosen = manner.executables.iter().any(|given| given.name.starts_with(&format!("{program}-")));
-        let mut installed: Vec<Self> = ["-nft", "-legacy"].into_iter().filter(|_| !chosen).filter_map(backend).collect();
+        let mut installed: Vec<Self> =
+            ["-nft", "-legacy"].into_iter().filter(|_| !chosen).filter_map(backend).collect();
         if installed.is_empty() {
             installed.extend(backend(""));
         }

@@ -99,7 +99,11 @@ impl Uninstall {
         let (v4, v6) = (converge(Family::V4, &[], &config)?, converge(Family::V6, &[], &config)?);
         if !config.manner.dry_run {
             set_source(v6, false)?;
-            writeln!(stdout(), "{}", if v4 || v6 { "Traffic is no longer redirected." } else { "Nothing was redirected." })?;
+            writeln!(
+                stdout(),
+                "{}",
+                if v4 || v6 { "Traffic is no longer redirected." } else { "Nothing was redirected." }
+            )?;
         }
         Ok(())
     }

@@ -21,7 +21,8 @@ pub fn script(table: Table, saved: &str, planned: &[Chain]) -> Option<String> {
         .collect();
     let old_hooks = present().filter_map(|line| line.strip_prefix("-A ")).filter(|rule| {
         let target = rule.trim_end().rsplit_once(" -j ").map(|(_, target)| target);
-        !is_ours(rule) && (target.is_some_and(|it| is_ours(it) && !it.contains([' ', '"'])) || rule.contains(KUMA_COMMENT))
+        !is_ours(rule)
+            && (target.is_some_and(|it| is_ours(it) && !it.contains([' ', '"'])) || rule.contains(KUMA_COMMENT))
     });
 
     // Declaring a chain empties it.
@@ -29,7 +30,9 @@ pub fn script(table: Table, saved: &str, planned: &[Chain]) -> Option<String> {
     let lines: String = (declared.map(|name| format!(":{name} - [0:0]\n")))
         .chain(old_hooks.map(|rule| format!("-D {rule}\n")))
         .chain(obsolete.iter().map(|name| format!("-X {name}\n")))
-        .chain(planned().flat_map(|Chain { name, rules, .. }| rules.iter().map(move |rule| format!("-A {name} {rule}\n"))))
+        .chain(
+            planned().flat_map(|Chain { name, rules, .. }| rules.iter().map(move |rule| format!("-A {name} {rule}\n"))),
+        )
         .chain(planned().filter_map(|Chain { name, hook, .. }| Some(format!("{} -j {name}\n", hook.as_ref()?))))
         .collect();
     (!lines.is_empty()).then(|| format!("{heading}\n{lines}COMMIT\n"))

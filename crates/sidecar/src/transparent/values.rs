@@ -14,7 +14,8 @@ pub struct Span<T> {
 impl<T: FromStr + PartialOrd> Span<T> {
     fn parse(text: &str) -> Option<Self> {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
-        Some(Self { first: first.trim().parse().ok()?, last: last.trim().parse().ok()? }).filter(|it| it.first <= it.last)
+        Some(Self { first: first.trim().parse().ok()?, last: last.trim().parse().ok()? })
+            .filter(|it| it.first <= it.last)
     }
 }
 
@@ -63,7 +64,8 @@ impl FromStr for Exemption {
         let mut parts = text.rsplitn(3, ':').map(str::trim);
         let users = parts.next().and_then(Span::parse);
         let users = users.ok_or("it must end in a user's number, or a range such as 1000-1010")?;
-        let mut list = |all| parts.next().filter(|part| !matches!(*part, "" | "*")).unwrap_or(all).split(',').map(str::trim);
+        let mut list =
+            |all| parts.next().filter(|part| !matches!(*part, "" | "*")).unwrap_or(all).split(',').map(str::trim);
         let ports = list("1-65535").map(str::parse).collect::<Result<_, _>>()?;
         let mut exemption = Self { tcp: false, udp: false, ports, users };
         for protocol in list("tcp,udp") {

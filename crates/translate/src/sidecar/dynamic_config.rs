@@ -38,8 +38,13 @@ fn routes(cx: &Local<'_>, path: &str, body: String) -> [RoutePlan; 2] {
     Sha256::digest(&body).iter().for_each(|byte| _ = write!(version, "{byte:02x}"));
     let unified = format!("system_dynamicconfig_{}", path.trim_start_matches('/'));
 
-    let mut unchanged = Route { name: cx.scope.name(format_args!("{unified}_not_modified"), ""), ..answer(path, 304, None) };
-    unchanged.r#match.get_or_insert_default().headers.push(matchers::header("If-None-Match", matchers::exact(&version)));
+    let mut unchanged =
+        Route { name: cx.scope.name(format_args!("{unified}_not_modified"), ""), ..answer(path, 304, None) };
+    unchanged
+        .r#match
+        .get_or_insert_default()
+        .headers
+        .push(matchers::header("If-None-Match", matchers::exact(&version)));
     let name = cx.scope.name(unified, format_args!("{LEGACY_NAME}:{path}"));
     let mut page = Route { name, ..answer(path, 200, Some(body)) };
     let header = Some(HeaderValue { key: "Etag".into(), value: version, ..Default::default() });

@@ -94,6 +94,10 @@ impl Query for Own {
         let id = subject.identified.as_ref().and_then(|identified| identified.id.as_ref().ok());
         let workload =
             cx.scope.mtls.as_ref().and_then(|mtls| mtls.request(view, dataplane.tag_sets().cloned().collect(), id));
-        Some(OwnParts { layers: resources.into_layers(), certificates: workload.into_iter().chain(admin).collect(), pages })
+        Some(OwnParts {
+            layers: resources.into_layers(),
+            certificates: workload.into_iter().chain(admin).collect(),
+            pages,
+        })
     }
 }

@@ -65,10 +65,8 @@ impl Query for Known {
 
     fn compute(&self, view: &View<'_>) -> KnownAs {
         let found = match &self.target {
-            Target::Port(kri) => Service::find(view, kri).map(|service| KnownAs {
-                names: hostnames(&service),
-                addresses: service.vips(),
-            }),
+            Target::Port(kri) => Service::find(view, kri)
+                .map(|service| KnownAs { names: hostnames(&service), addresses: service.vips() }),
             tags => (tags.service_tag().and_then(|name| object::<ServiceVip>(view, &self.mesh, name)))
                 .map(|vip| KnownAs { names: vip.hostnames.clone(), addresses: vec![vip.ip.clone()] }),
         };

@@ -67,13 +67,7 @@ pub fn serve(Core { settings, store, admission, tasks, cluster, .. }: &Core, dri
             unhealthy_threshold: settings.probe_unhealthy_threshold.into(),
         },
     };
-    let proxies = Proxies::new(
-        store.clone(),
-        admission.clone(),
-        driver,
-        proxy_settings,
-        reviews,
-    );
+    let proxies = Proxies::new(store.clone(), admission.clone(), driver, proxy_settings, reviews);
     tasks.finish_on_stop(proxies.clone().run(tasks.stop.clone()));
 
     let xds_settings = ursa_xds::Settings::default();

@@ -4,9 +4,11 @@
 #![cfg(test)]
 
 mod admission;
+mod cluster;
 mod files;
 mod goldens;
 mod matching;
+mod pods;
 mod rest;
 mod rules;
 

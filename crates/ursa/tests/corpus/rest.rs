@@ -116,10 +116,14 @@ async fn labels_are_judged_as_in_kuma() {
         [("URSA_MULTIZONE_ZONE_NAME", "kuma-4"), ("URSA_MULTIZONE_ZONE_GLOBAL_ADDRESS", "grpc://127.0.0.1:9")];
     let global = start(&GLOBAL, &[mesh.clone().into()]).await;
     let zone = start(&federated, &[mesh.with_labels([(label::ORIGIN, label::ORIGIN_GLOBAL)]).into()]).await;
-    for case in files::cases(tally.folder, ".input.yaml").iter().filter(|case| !case.starts_with("zone-k8s.")) {
+    for case in &files::cases(tally.folder, ".input.yaml") {
         let read = |part| files::text(&format!("{}/{case}.{part}.yaml", tally.folder)).unwrap();
         let input: Value =
             serde_saphyr::from_str(&read("input").replace("{{ .KumaNamespace }}", "kuma-system")).unwrap();
+        if case.starts_with("zone-k8s.") {
+            tally.record(case, crate::admission::judge_labels(&input, &read("golden")).await);
+            continue;
+        }
         let [kind, mesh, name] = ["type", "mesh", "name"].map(|field| input[field].as_str().unwrap());
         let path = format!("/meshes/{mesh}/{}/{name}", ursa::registry().by_name(kind).unwrap().plural);
         let ours =
@@ -129,5 +133,5 @@ async fn labels_are_judged_as_in_kuma() {
         let kumas = (status_line.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap());
         tally.record(case, compare_answers(ours, kumas));
     }
-    tally.finish(72);
+    tally.finish(110);
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use rules::{Backends, Rule};
 use serde::Serialize;
 use serde_json::{Value, json};
-pub(crate) use status::StatusUpdate;
+pub use status::StatusUpdate;
 use status::{Objection, Verdict};
 use ursa_engine::View;
 use ursa_model::{Key, Resource, Str, label, read::Decoder};

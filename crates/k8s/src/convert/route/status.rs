@@ -36,7 +36,7 @@ pub(super) struct Verdict<'a> {
 
 /// A route's whole list of parents, since a merge patch cannot change a part of a list.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct StatusUpdate {
+pub struct StatusUpdate {
     version: Str,
     /// A condition that has changed has no time yet.
     parents: Vec<Value>,

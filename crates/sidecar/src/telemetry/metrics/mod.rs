@@ -40,7 +40,13 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(admin: Admin, settings: Page, proxy_name: &str) -> Self {
-        Self { admin, settings, proxy_name: proxy_name.into(), started: SystemTime::now(), complaint: Complaint::default() }
+        Self {
+            admin,
+            settings,
+            proxy_name: proxy_name.into(),
+            started: SystemTime::now(),
+            complaint: Complaint::default(),
+        }
     }
 
     /// Whatever could be read, with the labels that every sample gets.

@@ -1,5 +1,8 @@
 //! Kubernetes mode: the cluster's pods, Services and routes.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
