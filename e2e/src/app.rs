@@ -39,7 +39,7 @@ impl Protocol {
         }
     }
 
-    pub(crate) async fn serve(self, listener: TcpListener, name: String) -> std::io::Result<()> {
+    pub async fn serve(self, listener: TcpListener, name: String) -> std::io::Result<()> {
         let router = match self {
             Self::Tcp => return serve_tcp(listener, name).await,
             Self::Grpc => Router::new().fallback(move |request: Request| answer_grpc(name, request)),
@@ -52,7 +52,7 @@ impl Protocol {
     }
 
     /// Asks, over a new connection, for the name of whichever app is behind `address`.
-    pub(crate) async fn ask(self, address: SocketAddr) -> Result<String> {
+    pub async fn ask(self, address: SocketAddr) -> Result<String> {
         let url = format!("http://{address}");
         let answer = async {
             match self {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ursa_model::{
     DataplaneInsight, Key, Resource, ZoneEgress, ZoneEgressInsight, ZoneIngress, ZoneIngressInsight,
     insight::{MtlsInsight, Subscription},
+    label,
 };
 use ursa_store::{Commit, Expect, Snapshot};
 
@@ -32,7 +33,7 @@ pub fn subscriptions(insight: &Resource) -> &[Subscription] {
 
 /// Adds the write for `proxy` to `commit`, unless it would change nothing. `links` are oldest first.
 pub(super) fn plan(snapshot: &Snapshot, proxy: &Key, links: &[Arc<Link>], commit: &mut Commit) {
-    let (Some(newest), true) = (links.last(), snapshot.contains(proxy)) else { return };
+    let (Some(newest), Some(resource)) = (links.last(), snapshot.get(proxy)) else { return };
     let stored = snapshot.get(&key_of(proxy));
     let mut subscriptions = stored.map(|stored| subscriptions(stored).to_vec()).unwrap_or_default();
     for link in links {
@@ -55,7 +56,9 @@ pub(super) fn plan(snapshot: &Snapshot, proxy: &Key, links: &[Arc<Link>], commit
         };
         Resource::new(mesh, name, DataplaneInsight { subscriptions, metadata, mtls, ..earlier })
     };
-    let insight = insight.with_labels(stored.map(|stored| stored.labels.clone()).unwrap_or_default());
+    // With these it is kept in its proxy's namespace, and gets its proxy's name on global.
+    let naming = resource.labels.filtered(|key, _| [label::NAMESPACE, label::DISPLAY_NAME].contains(&key));
+    let insight = insight.with_labels(stored.map(|stored| stored.labels.clone()).unwrap_or_default().merged(&naming));
     let insight = insight.with_owner(proxy.clone());
     if !stored.is_some_and(|stored| stored.same_content(&insight)) {
         commit.put_if(insight, Expect::still(stored));
