@@ -1,4 +1,4 @@
-//! The commands for a container's lifecycle hooks, since its image has no shell.
+//! The commands for a container's lifecycle hooks, which then need no other program in the image.
 
 use std::{
     fs,

@@ -201,8 +201,9 @@ fn dns(
         port = Some(sources.parse::<u16>(setting)?).filter(|port| *port != 0).or(port);
     }
     // Several proxies that are not transparent may share a host, and would fight over the port.
-    let wanted = sources.given(DNS).is_some() || port.is_some() || redirect.is_some() || identity.transparent;
-    if !(sources.switch(DNS)? && wanted && identity.role == "dataplane") {
+    let implied = port.is_some() || redirect.is_some() || identity.transparent;
+    let wanted = if sources.given(DNS).is_some() { sources.switch(DNS)? } else { implied };
+    if !wanted || identity.role != "dataplane" {
         return Ok(None);
     }
     let servers: Vec<dns::Server> = sources.list(DNS_SERVERS, &[','])?;

@@ -102,8 +102,8 @@ settings! {
     TRANSPARENT_FILES = "DATAPLANE_RUNTIME_TRANSPARENT_PROXY_CONFIG", "transparent-proxy-config",
         "dataplaneRuntime.transparentProxy.config", "[]",
         "The same, with the files that it was given in --config";
-    DNS = "DNS_ENABLED", "dns-enabled", "dns.enabled", "true",
-        "Answer DNS queries. Left unset, only a proxy that is transparent or is given a DNS port does";
+    DNS = "DNS_ENABLED", "dns-enabled", "dns.enabled", "false",
+        "Answer DNS queries. Left unset, a proxy that is transparent or is given a DNS port does too";
     DNS_PORT = "DNS_PROXY_PORT", "dns-proxy-port", "dns.proxyPort", "",
         "The port for DNS queries; by default the one that they are redirected to, 15053";
     OLDER_DNS_PORT = "DNS_CORE_DNS_PORT", "dns-coredns-port", "dns.coreDnsPort", "",

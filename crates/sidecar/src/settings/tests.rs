@@ -141,4 +141,8 @@ fn the_deployment_example_is_sound() {
     let (example, ca) = (concat!("-c=", env!("CARGO_MANIFEST_DIR"), "/../../deploy/examples/proxy.yaml"), file(""));
     let settings = load(&[example, "--name=web", "--ca-cert-file", ca.to_str().unwrap()], &[]).unwrap();
     assert_eq!(settings.control_plane.url.port(), Some(5678));
+
+    let example = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/examples/transparent-proxy.yaml");
+    let redirect = load(&["--name=web", "--transparent-proxy-config", example], &[]).unwrap().transparent.unwrap();
+    assert!(redirect.dns.enabled && redirect.inbound.excluded == ["22".parse().unwrap()]);
 }

@@ -12,7 +12,7 @@ mod values;
 
 use std::{
     io::{Write, stdout},
-    net::{IpAddr, UdpSocket},
+    net::{IpAddr, Ipv6Addr, UdpSocket},
     path::PathBuf,
 };
 
@@ -77,9 +77,8 @@ impl Install {
         converge(Family::V4, &v4, &config)?;
 
         let ipv6 = converge(Family::V6, &v6, &config).and_then(|any| set_source(any, !v6.is_empty()));
-        let is_local = |ip: &std::net::Ipv6Addr| {
-            ip.is_loopback() || ip.is_unicast_link_local() || Family::V6.inbound_source() == *ip
-        };
+        let is_local =
+            |ip: &Ipv6Addr| ip.is_loopback() || ip.is_unicast_link_local() || Family::V6.inbound_source() == *ip;
         match ipv6 {
             // Nearly every host has these addresses, whether or not its kernel can redirect them.
             Err(error) if v6.is_empty() || addresses.iter().all(is_local) => {

@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::{
     config::{Config, Flow},
-    values::{Exemption, Peers, Ports},
+    values::{Exemption, Network, Peers, Ports},
 };
 
 const INBOUND: &str = "URSA_INBOUND";
@@ -193,7 +193,7 @@ impl Plan<'_> {
         networks.map(|network| format!("-i {} -p udp --dport {DNS_PORT} -j {target}", network.interface)).collect()
     }
 
-    fn own_networks(&self) -> impl Iterator<Item = &super::values::Network> {
+    fn own_networks(&self) -> impl Iterator<Item = &Network> {
         self.config.networks.iter().filter(|network| Family::of(network.range.addr()) == self.family)
     }
 

@@ -21,7 +21,24 @@ fn rules(flags: &[&str], file: &str, family: Family) -> String {
 
 #[test]
 fn by_default_all_tcp_is_redirected_but_the_proxys_own() {
-    expect![[r#""#]].assert_eq(&rules(&[], "", Family::V4));
+    expect![[r#"
+        # iptables-restore --noflush
+        *nat
+        :URSA_INBOUND_PORTS - [0:0]
+        :URSA_INBOUND - [0:0]
+        :URSA_OUTBOUND - [0:0]
+        -A URSA_INBOUND_PORTS -p tcp -j REDIRECT --to-ports 15006
+        -A URSA_INBOUND -j URSA_INBOUND_PORTS
+        -A URSA_OUTBOUND -s 127.0.0.6 -o lo -j RETURN
+        -A URSA_OUTBOUND ! -d 127.0.0.0/8 -o lo -m owner --uid-owner 5678 -j URSA_INBOUND_PORTS
+        -A URSA_OUTBOUND -o lo -j RETURN
+        -A URSA_OUTBOUND -m owner --uid-owner 5678 -j RETURN
+        -A URSA_OUTBOUND -p tcp -j REDIRECT --to-ports 15001
+        -A PREROUTING -p tcp -j URSA_INBOUND
+        -A OUTPUT -p tcp -j URSA_OUTBOUND
+        COMMIT
+    "#]]
+    .assert_eq(&rules(&[], "", Family::V4));
 }
 
 #[test]
@@ -34,7 +51,106 @@ redirect:
   vnet: {networks: ['br+:172.18.0.0/16']}
 dropInvalidPackets: true
 ebpf: {enabled: false, bpffsPath: /run/kuma/bpf}";
-    expect![[r#""#]].assert_eq(&Family::ALL.map(|family| rules(&[], file, family)).concat());
+    expect![[r#"
+        # iptables-restore --noflush
+        *raw
+        :URSA_DNS - [0:0]
+        :URSA_NETWORKS - [0:0]
+        -A URSA_DNS -p udp --sport 15053 -m owner --uid-owner 5678 -j CT --zone 2
+        -A URSA_DNS -m owner --uid-owner 5678 -j RETURN
+        -A URSA_DNS -m owner --uid-owner 100-110 -j RETURN
+        -A URSA_DNS -d 10.1.0.0/16 -j RETURN
+        -A URSA_DNS -d 192.0.2.53 -p udp --dport 53 -j CT --zone 2
+        -A URSA_NETWORKS -i br+ -p udp --dport 53 -j CT --zone 2
+        -A OUTPUT -p udp -j URSA_DNS
+        -A PREROUTING -p udp -j URSA_NETWORKS
+        COMMIT
+        # iptables-restore --noflush
+        *mangle
+        :URSA_INVALID - [0:0]
+        -A URSA_INVALID -m conntrack --ctstate INVALID -j DROP
+        -A PREROUTING -j URSA_INVALID
+        COMMIT
+        # iptables-restore --noflush
+        *nat
+        :URSA_INBOUND_PORTS - [0:0]
+        :URSA_INBOUND - [0:0]
+        :URSA_NETWORKS - [0:0]
+        :URSA_OUTBOUND - [0:0]
+        :URSA_DNS - [0:0]
+        -A URSA_INBOUND_PORTS -p tcp --dport 22 -j RETURN
+        -A URSA_INBOUND_PORTS -p tcp --dport 9000:9010 -j RETURN
+        -A URSA_INBOUND_PORTS -p tcp -j REDIRECT --to-ports 15006
+        -A URSA_INBOUND -s 10.0.0.1/32 -j RETURN
+        -A URSA_INBOUND -j URSA_INBOUND_PORTS
+        -A URSA_NETWORKS -i br+ -d 172.18.0.0/16 -p tcp -j RETURN
+        -A URSA_NETWORKS -p tcp -d 10.1.0.0/16 -j RETURN
+        -A URSA_NETWORKS -i br+ -p tcp --dport 80 -j REDIRECT --to-ports 15001
+        -A URSA_NETWORKS -i br+ -p tcp --dport 443 -j REDIRECT --to-ports 15001
+        -A URSA_NETWORKS -i br+ -p udp --dport 53 -j REDIRECT --to-ports 15053
+        -A URSA_OUTBOUND -s 127.0.0.6 -o lo -j RETURN
+        -A URSA_OUTBOUND ! -d 127.0.0.0/8 -o lo -m owner --uid-owner 5678 -j URSA_INBOUND_PORTS
+        -A URSA_OUTBOUND -o lo -j RETURN
+        -A URSA_OUTBOUND -m owner --uid-owner 5678 -j RETURN
+        -A URSA_OUTBOUND -p tcp --dport 53 -j RETURN
+        -A URSA_OUTBOUND -d 10.1.0.0/16 -j RETURN
+        -A URSA_OUTBOUND -p tcp --dport 53 -m owner --uid-owner 100-110 -j RETURN
+        -A URSA_OUTBOUND -p tcp --dport 8443 -m owner --uid-owner 100-110 -j RETURN
+        -A URSA_OUTBOUND -p tcp --dport 80 -j REDIRECT --to-ports 15001
+        -A URSA_OUTBOUND -p tcp --dport 443 -j REDIRECT --to-ports 15001
+        -A URSA_DNS -m owner --uid-owner 5678 -j RETURN
+        -A URSA_DNS -m owner --uid-owner 100-110 -j RETURN
+        -A URSA_DNS -d 10.1.0.0/16 -j RETURN
+        -A URSA_DNS -d 192.0.2.53 -p udp --dport 53 -j REDIRECT --to-ports 15053
+        -I PREROUTING -p tcp -j URSA_INBOUND
+        -I PREROUTING -j URSA_NETWORKS
+        -A OUTPUT -p tcp -j URSA_OUTBOUND
+        -I OUTPUT -p udp -j URSA_DNS
+        COMMIT
+        # ip6tables-restore --noflush
+        *raw
+        :URSA_DNS - [0:0]
+        -A URSA_DNS -p udp --sport 15053 -m owner --uid-owner 5678 -j CT --zone 2
+        -A URSA_DNS -m owner --uid-owner 5678 -j RETURN
+        -A URSA_DNS -m owner --uid-owner 100-110 -j RETURN
+        -A URSA_DNS -d 2001:db8::53 -p udp --dport 53 -j CT --zone 2
+        -A OUTPUT -p udp -j URSA_DNS
+        COMMIT
+        # ip6tables-restore --noflush
+        *mangle
+        :URSA_INVALID - [0:0]
+        -A URSA_INVALID -m conntrack --ctstate INVALID -j DROP
+        -A PREROUTING -j URSA_INVALID
+        COMMIT
+        # ip6tables-restore --noflush
+        *nat
+        :URSA_INBOUND_PORTS - [0:0]
+        :URSA_INBOUND - [0:0]
+        :URSA_OUTBOUND - [0:0]
+        :URSA_DNS - [0:0]
+        -A URSA_INBOUND_PORTS -p tcp --dport 22 -j RETURN
+        -A URSA_INBOUND_PORTS -p tcp --dport 9000:9010 -j RETURN
+        -A URSA_INBOUND_PORTS -p tcp -j REDIRECT --to-ports 15006
+        -A URSA_INBOUND -s fd00::/64 -j RETURN
+        -A URSA_INBOUND -j URSA_INBOUND_PORTS
+        -A URSA_OUTBOUND -s ::6 -o lo -j RETURN
+        -A URSA_OUTBOUND ! -d ::1 -o lo -m owner --uid-owner 5678 -j URSA_INBOUND_PORTS
+        -A URSA_OUTBOUND -o lo -j RETURN
+        -A URSA_OUTBOUND -m owner --uid-owner 5678 -j RETURN
+        -A URSA_OUTBOUND -p tcp --dport 53 -j RETURN
+        -A URSA_OUTBOUND -p tcp --dport 53 -m owner --uid-owner 100-110 -j RETURN
+        -A URSA_OUTBOUND -p tcp --dport 8443 -m owner --uid-owner 100-110 -j RETURN
+        -A URSA_OUTBOUND -p tcp --dport 80 -j REDIRECT --to-ports 15001
+        -A URSA_OUTBOUND -p tcp --dport 443 -j REDIRECT --to-ports 15001
+        -A URSA_DNS -m owner --uid-owner 5678 -j RETURN
+        -A URSA_DNS -m owner --uid-owner 100-110 -j RETURN
+        -A URSA_DNS -d 2001:db8::53 -p udp --dport 53 -j REDIRECT --to-ports 15053
+        -A PREROUTING -p tcp -j URSA_INBOUND
+        -A OUTPUT -p tcp -j URSA_OUTBOUND
+        -I OUTPUT -p udp -j URSA_DNS
+        COMMIT
+    "#]]
+    .assert_eq(&Family::ALL.map(|family| rules(&[], file, family)).concat());
 }
 
 #[test]
@@ -63,7 +179,18 @@ COMMIT
 -A URSA_DNS -j RETURN
 COMMIT
 "#;
-    expect![[r#""#]].assert_eq(&script::script(Table::Nat, saved, &[]).unwrap());
+    expect![[r#"
+        *nat
+        :KUMA_MESH_OUTBOUND - [0:0]
+        :URSA_DNS - [0:0]
+        -D OUTPUT -p udp -j URSA_DNS
+        -D OUTPUT -p udp -m comment --comment "kuma/mesh/transparent/proxy/its DNS" -j RETURN
+        -D OUTPUT -p tcp -j KUMA_MESH_OUTBOUND
+        -X KUMA_MESH_OUTBOUND
+        -X URSA_DNS
+        COMMIT
+    "#]]
+    .assert_eq(&script::script(Table::Nat, saved, &[]).unwrap());
     assert_eq!(script::script(Table::Raw, saved, &[]), None);
 }
 

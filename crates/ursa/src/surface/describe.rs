@@ -42,9 +42,13 @@ pub fn settings() -> Surface {
     for path in crate::settings::NEEDLESS {
         surface.add(format!("ursa-cp {path}"), NO_FACTS);
     }
-    for setting in ursa_sidecar::SETTINGS {
-        let facts = [format!("$URSA_{}", setting.variable), format!("default={}", setting.default)];
-        surface.add(format!("ursa-dp {}", setting.path), facts);
+    for (owner, table) in
+        [("ursa-dp", ursa_sidecar::SETTINGS), ("transparent-proxy", ursa_sidecar::transparent::SETTINGS)]
+    {
+        for setting in table {
+            let facts = [format!("$URSA_{}", setting.variable), format!("default={}", setting.default)];
+            surface.add(format!("{owner} {}", setting.path), facts);
+        }
     }
     surface
 }
