@@ -1,4 +1,4 @@
-.PHONY: build demo test-binaries test test-envoys test-kubernetes lint
+.PHONY: build demo test-binaries test test-envoys test-kubernetes test-transparent lint-deploy lint
 
 build:
 	cargo build --locked --workspace
@@ -30,6 +30,13 @@ test-kubernetes: test-binaries
 	@scripts/kubernetes >/dev/null
 	@scripts/envoy >/dev/null
 	cargo test --locked --workspace --test kubernetes
+
+# With real iptables, in network namespaces of their own. It takes root.
+test-transparent: test-binaries
+	cargo test --locked --workspace --test suite -- --ignored transparent::
+
+lint-deploy:
+	scripts/lint-deploy
 
 lint:
 	cargo fmt --all --check

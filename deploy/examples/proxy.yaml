@@ -5,3 +5,7 @@ controlPlane:
   caCertFile: /etc/ursa/zone-ca.crt
 dataplane:
   drainTime: 30s
+# With ursa-transparent-proxy.service:
+# dataplaneRuntime:
+#   transparentProxy:
+#     config: /etc/ursa/transparent-proxy.yaml

@@ -100,3 +100,14 @@ fn the_deployment_examples_are_sound() {
     };
     assert!(example("global").is_global() && example("zone").is_federated_zone());
 }
+
+#[test]
+fn the_compose_files_control_planes_have_sound_settings() {
+    let file = include_str!("../../../../deploy/compose/compose.yaml");
+    let compose: serde_json::Value = serde_saphyr::from_str(file).unwrap();
+    for (service, global) in [("migrate", true), ("global", true), ("east", false), ("west", false)] {
+        let variables = serde_json::from_value(compose["services"][service]["environment"].clone()).unwrap();
+        let settings = load(None, &variables).unwrap().settings;
+        assert_eq!((settings.is_global(), settings.is_federated_zone()), (global, !global), "{service}");
+    }
+}
