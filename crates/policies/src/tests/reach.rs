@@ -59,7 +59,7 @@ fn a_headless_service_is_reached_pod_by_pod_except_at_the_callers_own_inbound() 
 #[test]
 fn an_egress_that_is_not_ready_gets_calls_only_if_none_is() {
     let gates = |labels: [&str; 2]| {
-        let mut zone = Zone::demo().policy("MeshExternalService", "pay", "match: {port: 443}, endpoints: [{address: 127.0.0.9, port: 443}]").with(
+        let mut zone = Zone::demo().policy("MeshExternalService", "pay", "{match: {port: 443}, endpoints: [{address: 127.0.0.9, port: 443}]}").with(
             "{type: Dataplane, mesh: demo, name: web, networking: {address: 127.0.0.1, inbound: [{port: 80, tags: {kuma.io/service: web}}],
               outbound: [{port: 1, backendRef: {kind: MeshExternalService, name: pay, port: 443}}]}}",
         );
