@@ -49,6 +49,11 @@ async fn a_lone_zone_completes_and_checks_what_kubectl_writes() -> Result<()> {
     };
     eventually(refused).await?;
 
+    let forged = "apiVersion: kuma.io/v1alpha1\nkind: Dataplane\nspec: {networking: {address: 127.0.0.1}}\n\
+        metadata: {name: forged, namespace: shop, annotations: {k8s.kuma.io/service-account: default}}";
+    assert!(cluster.apply(forged).is_err_and(|error| format!("{error:#}").contains("made from its pod")));
+    assert_eq!(zone.get("/hostnamegenerators").await?["total"], 1, "only external services need names");
+
     cluster.apply(&timeout("quick", "{idleTimeout: 60s}"))?;
     let stored: Value =
         serde_json::from_str(&cluster.kubectl(&["get", "mt", "quick", "--namespace=shop", "--output=json"], "")?)?;

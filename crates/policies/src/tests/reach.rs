@@ -36,7 +36,7 @@ fn a_headless_service_is_reached_pod_by_pod_except_at_the_callers_own_inbound() 
     let pod = |name: &str, ip: &str| {
         format!(
             "{{type: Dataplane, mesh: demo, name: {name}, networking: {{address: {ip},
-              inbound: [{{port: 80, tags: {{kuma.io/service: set, kuma.io/instance: {name}}}}}],
+              inbound: [{{port: 80, tags: {{kuma.io/service: set, kuma.io/zone: east, kuma.io/instance: {name}}}}}],
               transparentProxying: {{redirectPortInbound: 15006, redirectPortOutbound: 15001}}}}}}"
         )
     };

@@ -7,10 +7,11 @@ use ursa_model::{
     label,
     mesh::MeshServicesMode,
     policy::BackendRef,
+    service_vip::ClusterAddress,
 };
 
 use crate::{
-    Hashed, MeshSettings,
+    Hashed, Installation, MeshSettings,
     service::{Service, Target, referenced, service_kind},
     world::{all, labelled, object},
 };
@@ -114,7 +115,7 @@ impl Reach {
             }
             None => ports.extend(Service::all(view, mesh).iter().flat_map(|service| virtual_ports(service, addresses))),
         }
-        ports.extend(self.tagged::<ServiceAddress>(view).iter().flat_map(cluster_ports));
+        ports.extend(self.tagged::<ServiceAddress>(view).iter().flat_map(|service| cluster_ports(view, service)));
         ports.extend(self.tagged::<ServiceVip>(view).iter().map(|vip| Port {
             address: vip.ip.clone(),
             port: vip.port,
@@ -152,15 +153,16 @@ pub(super) fn without_inbounds(ports: &Hashed<Vec<Port>>, ip: &Str, dataplane: &
     }
 }
 
-fn cluster_ports(service: &Typed<ServiceAddress>) -> impl Iterator<Item = Port> {
-    service.addresses.iter().map(|address| {
-        let tags = Labels::from(
-            [(label::SERVICE, &service.key().name), (label::INSTANCE, &address.instance)]
-                .map(|(key, value)| (key, value.clone())),
-        );
-        let target = Target::Tags(tags.filtered(|_, value| !value.is_empty()));
-        Port { address: address.ip.clone(), port: service.port, target }
-    })
+fn cluster_ports(view: &View<'_>, service: &Typed<ServiceAddress>) -> Vec<Port> {
+    let port = |ClusterAddress { ip, instance }: &ClusterAddress| {
+        let mut tags = Labels::from([(label::SERVICE, service.key().name.clone())]);
+        if !instance.is_empty() {
+            // Another zone may well have a pod of the same name.
+            tags = tags.with(label::INSTANCE, instance.clone()).with(label::ZONE, Installation::of(view).zone.clone());
+        }
+        Port { address: ip.clone(), port: service.port, target: Target::Tags(tags) }
+    };
+    service.addresses.iter().map(port).collect()
 }
 
 fn virtual_ports(service: &Service, addresses: Addresses) -> Vec<Port> {

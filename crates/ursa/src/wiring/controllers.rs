@@ -1,12 +1,17 @@
 use anyhow::Result;
 use ursa_control::controllers::{self, default_generators, services};
+use ursa_model::{HostnameGenerator, Resource};
 
 use super::Core;
 use crate::settings::Settings;
 
 pub(super) async fn start(Core { settings, store, admission, tasks, .. }: &Core) -> Result<()> {
     if !settings.skip_hostname_generators {
-        for generator in default_generators(settings.is_global()) {
+        // Kubernetes names its own Services, and a name without their namespace would lead to only one of them.
+        let names_services =
+            |it: &Resource| it.spec::<HostnameGenerator>().is_some_and(|it| it.selector.mesh_service.is_some());
+        let generators = default_generators(settings.is_global()).into_iter();
+        for generator in generators.filter(|it| !(settings.is_kubernetes() && names_services(it))) {
             admission.create_if_absent(generator).await?;
         }
     }
