@@ -117,6 +117,18 @@ impl Cluster {
         self.kubectl(&["wait", "--for=condition=Established", "--timeout=60s", "crd", "--all"], "").map(drop)
     }
 
+    /// Lets a zone, not yet started, do only what a service account of the system namespace may.
+    pub fn host_as(&self, zone: &mut ControlPlane, account: &str) -> Result<()> {
+        let mut access: serde_json::Value = serde_json::from_slice(&fs::read(self.kubeconfig("admin"))?)?;
+        let token = self.kubectl(&["create", "token", account, "--namespace", Self::SYSTEM_NAMESPACE], "")?;
+        access["users"][0]["user"]["token"] = token.trim().into();
+        let home = zone.process.home().to_owned();
+        fs::write(home.join("kubeconfig"), access.to_string())?;
+        (zone.process.set("KUBECONFIG", "kubeconfig").set("URSA_GENERAL_WORK_DIR", home.display()))
+            .set("URSA_RUNTIME_KUBERNETES_ADMISSION_SERVER_PORT", free_port()?);
+        Ok(())
+    }
+
     /// Makes a zone, not yet started, this cluster's control plane. Returns the port of its webhooks.
     pub fn host(&self, zone: &mut ControlPlane) -> Result<u16> {
         let port = free_port()?;
