@@ -30,6 +30,7 @@ pub const INIT_FIRST: &str = "kuma.io/init-first";
 pub const SIDECAR_CONCURRENCY: &str = "kuma.io/sidecar-proxy-concurrency";
 pub const SIDECAR_DRAIN_TIME: &str = "kuma.io/sidecar-drain-time";
 pub const SIDECAR_ENV_VARS: &str = "kuma.io/sidecar-env-vars";
+pub const SPIRE_SUPPORT: &str = "k8s.kuma.io/spire-support";
 pub const TOKEN_VOLUME: &str = "kuma.io/service-account-token-volume";
 pub const WAIT_FOR_DATAPLANE: &str = "kuma.io/wait-for-dataplane-ready";
 pub const XDS_VARIANT: &str = "kuma.io/xds-transport-protocol-variant";

@@ -6,9 +6,10 @@ use ursa_model::{Encoding, Kind, Registry};
 
 use crate::object::{Form, GROUP, VERSION, api_resource, spec_field};
 
-/// One for each kind that is kept as a custom resource.
+/// One for each kind that is kept as a custom resource, and ContainerPatch's.
 pub fn definitions(registry: &Registry) -> Vec<Value> {
-    registry.kinds().filter(|kind| Form::of(*kind).is_custom()).map(definition).collect()
+    let kinds = registry.kinds().filter(|kind| Form::of(*kind).is_custom());
+    kinds.map(definition).chain([crate::inject::patch::definition()]).collect()
 }
 
 fn definition(kind: Kind) -> Value {

@@ -4,6 +4,8 @@ pub mod admission;
 pub mod annotations;
 pub mod convert;
 pub mod crd;
+pub mod inject;
+pub mod install;
 pub mod object;
 pub mod reconcile;
 mod role;

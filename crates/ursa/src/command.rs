@@ -40,7 +40,7 @@ enum Command {
 
 #[derive(Subcommand)]
 enum Migrate {
-    /// Create the schema, or bring it up to date
+    /// Create the schema or the custom resource definitions, or bring them up to date
     Up,
 }
 
@@ -58,10 +58,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new;
     match arguments.command {
         Command::Run => runtime()?.block_on(wiring::run(configure(arguments)?))?,
-        Command::Migrate(Migrate::Up) => match runtime()?.block_on(wiring::migrate(&configure(arguments)?))? {
-            Some(version) => println!("The database is at schema version {version}."),
-            None => println!("This store has nothing to migrate."),
-        },
+        Command::Migrate(Migrate::Up) => println!("{}", runtime()?.block_on(wiring::migrate(&configure(arguments)?))?),
         Command::Version => println!("Ursa: {}", env!("CARGO_PKG_VERSION")),
     }
     Ok(())

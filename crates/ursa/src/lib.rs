@@ -1,6 +1,8 @@
 //! The control plane's command line, settings and wiring.
 
 mod command;
+#[cfg(test)]
+mod helm_values;
 mod logging;
 mod settings;
 #[cfg(test)]
@@ -11,7 +13,7 @@ mod wiring;
 pub use command::main;
 pub use tools::Tool;
 use ursa_model::Registry;
-pub use wiring::{planner, rest_api, webhooks};
+pub use wiring::{injector, planner, rest_api, webhooks};
 
 /// Every kind that this build knows.
 pub fn registry() -> Registry {

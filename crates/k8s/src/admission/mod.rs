@@ -159,11 +159,7 @@ impl Webhooks {
             resource.labels = Labels::from([(label::ENV, "kubernetes")]).merged(&resource.labels);
         }
         if kind.scope == Scope::Mesh {
-            let (mesh, mut snapshots) = (Key::global::<Mesh>(resource.key.mesh.clone()), self.store.watch());
-            _ = tokio::time::timeout(MESH_ARRIVES_WITHIN, async {
-                snapshots.wait_for(|now| now.contains(&mesh)).await.is_ok()
-            })
-            .await;
+            mesh_arrives(&self.store, &resource.key.mesh).await;
         }
         self.rules.admit(resource).map_err(Refusal::Invalid)
     }
@@ -205,6 +201,13 @@ impl Webhooks {
         }
         self.codec.key(kind, object).ok_or_else(|| Refusal::invalid("metadata.name", "names no resource"))
     }
+}
+
+/// Whether the mesh exists, or does within a moment.
+pub(crate) async fn mesh_arrives(store: &Store, mesh: &str) -> bool {
+    let (mesh, mut snapshots) = (Key::global::<Mesh>(mesh), store.watch());
+    let arrival = async { snapshots.wait_for(|now| now.contains(&mesh)).await.is_ok() };
+    tokio::time::timeout(MESH_ARRIVES_WITHIN, arrival).await.unwrap_or_default()
 }
 
 /// An object that is being created may leave its namespace to the request.

@@ -1,11 +1,12 @@
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{
     Deserializer,
     de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor},
 };
+use serde_json::json;
 
-use super::{ENTRIES, Given, KUMA_SECTIONS, NEEDLESS, nearest};
+use super::{ENTRIES, Given, KUMA_SECTIONS, NEEDLESS, nearest, value::Shape};
 
 /// A key this close to a known one is a slip, not one of Kuma's settings.
 const MAX_EDITS_IN_A_TYPO: usize = 2;
@@ -56,10 +57,10 @@ impl<'de> Visitor<'de> for Section<'_> {
         while let Some(key) = map.next_key::<String>()? {
             let path = format!("{}{key}", self.path);
             if let Some(entry) = ENTRIES.iter().find(|entry| entry.path == path) {
-                let text = if entry.is_list {
-                    map.next_value::<Option<Vec<String>>>()?.map(|items| items.join(","))
-                } else {
-                    map.next_value()?
+                let text = match entry.shape {
+                    Shape::Scalar => map.next_value()?,
+                    Shape::List => map.next_value::<Option<Vec<String>>>()?.map(|items| items.join(",")),
+                    Shape::Map => map.next_value::<Option<BTreeMap<String, String>>>()?.map(|it| json!(it).to_string()),
                 };
                 self.given.texts.extend(text.map(|text| (entry.path, (format!("{}: {path}", self.file), text))));
             } else if known_under(&format!("{path}.")).next().is_some() {

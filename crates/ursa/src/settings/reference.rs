@@ -11,7 +11,7 @@ const INTRODUCTION: &str = "\
 
 Settings come from the YAML file that `--config-file` names, and then from the environment. Each `URSA_*` variable may
 also be spelt `KUMA_*`; if both are set, `URSA_*` wins. An empty variable counts as unset. In a variable, separate a
-list's items with commas.
+list's items with commas, and write a map as `key:value,key:value` or as a JSON object.
 
 An unknown `URSA_*` variable or a misspelt key stops start-up. Kuma's settings that are not listed here have no effect,
 and are named in one warning.

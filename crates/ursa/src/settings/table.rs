@@ -1,8 +1,9 @@
 //! Every setting of `ursa-cp`. The reference page is generated from this table.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use ipnet::IpNet;
+use ursa_k8s::inject::{Amount, IpFamilies, Network, PullPolicy};
 use ursa_kds::{global::Exemption, zone::Address};
 use ursa_model::{Str, choices};
 
@@ -72,6 +73,7 @@ choices! {
 }
 
 choice_values!(Mode Environment StoreType PostgresTls Anonymous KdsAuth ProxyAuth ZoneProxyAuth LogLevel LogFormat);
+choice_values!(IpFamilies PullPolicy);
 
 // A variable's name is its path in capitals, unless `as` gives another.
 settings! {
@@ -85,6 +87,8 @@ settings! {
     tls_cert_file: Option<PathBuf> = "", "general.tlsCertFile";
     /// Its key.
     tls_key_file: Option<PathBuf> = "", "general.tlsKeyFile";
+    /// More host names and addresses for a certificate that the control plane makes.
+    tls_names: Vec<String> = "", "general.tlsNames";
     /// How long a zone waits before its first attempt to reconnect to global.
     first_backoff: Duration = "100ms", "general.resilientComponentBaseBackoff";
     /// The longest that it waits between attempts.
@@ -93,7 +97,7 @@ settings! {
     log_level: LogLevel = "info", "log.level";
     /// The form of each line on standard error.
     log_format: LogFormat = "text", "log.format";
-    /// The port of `/healthy` and `/ready`.
+    /// The port of `/healthy`, `/ready` and `/metrics`.
     diagnostics_port: u16 = "5680", "diagnostics.serverPort";
     /// Do not create the mesh `default` at start-up.
     skip_mesh_creation: bool = "false", "defaults.skipMeshCreation";
@@ -280,6 +284,134 @@ settings! {
     ignored_selector_labels: Vec<Str> = "", "runtime.kubernetes.injector.ignoredServiceSelectorLabels";
     /// The first of these labels that a pod has names its Workload. Otherwise its service account does.
     workload_labels: Vec<Str> = "", "runtime.kubernetes.workloadLabels";
+
+    /// The control plane's Service, at which sidecars reach it.
+    service_name: Str = "kuma-control-plane", "runtime.kubernetes.controlPlaneServiceName";
+    /// A Secret in the system namespace, in which replicas make and share a CA and the general certificate.
+    certificate_secret: Option<String> = "", "runtime.kubernetes.certificateSecret";
+    /// A Secret there, to which a control plane on a database copies the admin's token.
+    admin_token_secret: Option<String> = "", "runtime.kubernetes.adminTokenSecret";
+    /// The name of a mutating and a validating webhook configuration, in which the control plane keeps its CA.
+    webhook_configuration: Option<String> = "", "runtime.kubernetes.admissionServer.configuration";
+
+    /// The CA of the control plane's certificate, for sidecars and webhooks. If empty, the certificate is its own CA.
+    ca_file: Option<PathBuf> = "", "runtime.kubernetes.injector.caCertFile";
+    /// The ContainerPatches that every pod gets, before its own.
+    container_patches: Vec<String> = "", "runtime.kubernetes.injector.containerPatches";
+    /// Labels that keep a pod from getting a sidecar. The value `*` stands for any.
+    injection_exceptions: BTreeMap<String, String> = "openshift.io/build.name:*,openshift.io/deployer-pod-for.name:*", "runtime.kubernetes.injector.exceptions.labels"
+        as "RUNTIME_KUBERNETES_EXCEPTIONS_LABELS";
+    /// When the kubelet pulls the two injected images.
+    pull_policy: PullPolicy = "IfNotPresent", "runtime.kubernetes.injector.imagePullPolicy";
+    /// Inject the sidecar as an init container that keeps running, so that it starts first and stops last.
+    native_sidecars: bool = "true", "experimental.sidecarContainers";
+    /// Have the application wait for a sidecar that is not native.
+    wait_for_sidecar: bool = "false", "runtime.kubernetes.injector.sidecarContainer.waitForDataplaneReady";
+    /// The sidecar's image.
+    sidecar_image: String = "ursa-dp:latest", "runtime.kubernetes.injector.sidecarContainer.image";
+    /// Its user, whose traffic is not redirected.
+    sidecar_uid: u32 = "5678", "runtime.kubernetes.injector.sidecarContainer.uid";
+    /// Its group.
+    sidecar_gid: u32 = "5678", "runtime.kubernetes.injector.sidecarContainer.gid"
+        as "RUNTIME_KUBERNETES_INJECTOR_SIDECAR_CONTAINER_GUI";
+    /// How long its connections get to finish.
+    sidecar_drain_time: ursa_model::Duration = "30s", "runtime.kubernetes.injector.sidecarContainer.drainTime";
+    /// More variables for it.
+    sidecar_variables: BTreeMap<String, String> = "", "runtime.kubernetes.injector.sidecarContainer.envVars";
+    /// Have it name Envoy's resources after the resources that they come from.
+    sidecar_unified_names: bool = "false", "runtime.kubernetes.injector.unifiedResourceNamingEnabled";
+    /// Have it pass OpenTelemetry data on to collectors.
+    sidecar_telemetry_relay: bool = "true", "runtime.kubernetes.injector.otelPipeEnabled";
+    /// The CPU that the sidecar requests.
+    sidecar_cpu_request: Amount = "50m", "runtime.kubernetes.injector.sidecarContainer.resources.requests.cpu"
+        as "INJECTOR_SIDECAR_CONTAINER_RESOURCES_REQUESTS_CPU";
+    /// The memory.
+    sidecar_memory_request: Amount = "64Mi", "runtime.kubernetes.injector.sidecarContainer.resources.requests.memory"
+        as "INJECTOR_SIDECAR_CONTAINER_RESOURCES_REQUESTS_MEMORY";
+    /// Its CPU limit; 0 for none.
+    sidecar_cpu_limit: Amount = "0", "runtime.kubernetes.injector.sidecarContainer.resources.limits.cpu"
+        as "INJECTOR_SIDECAR_CONTAINER_RESOURCES_LIMITS_CPU";
+    /// Its memory limit.
+    sidecar_memory_limit: Amount = "512Mi", "runtime.kubernetes.injector.sidecarContainer.resources.limits.memory"
+        as "INJECTOR_SIDECAR_CONTAINER_RESOURCES_LIMITS_MEMORY";
+    /// Seconds before the sidecar's first startup probe.
+    startup_delay: u16 = "0", "runtime.kubernetes.injector.sidecarContainer.startupProbe.initialDelaySeconds";
+    /// Seconds that one may take.
+    startup_timeout: u16 = "3", "runtime.kubernetes.injector.sidecarContainer.startupProbe.timeoutSeconds";
+    /// Seconds between them.
+    startup_period: u16 = "1", "runtime.kubernetes.injector.sidecarContainer.startupProbe.periodSeconds";
+    /// Failures in a row that count.
+    startup_failures: u16 = "120", "runtime.kubernetes.injector.sidecarContainer.startupProbe.failureThreshold";
+    /// Seconds before the sidecar's first readiness probe.
+    readiness_delay: u16 = "1", "runtime.kubernetes.injector.sidecarContainer.readinessProbe.initialDelaySeconds";
+    /// Seconds that one may take.
+    readiness_timeout: u16 = "3", "runtime.kubernetes.injector.sidecarContainer.readinessProbe.timeoutSeconds";
+    /// Seconds between them.
+    readiness_period: u16 = "5", "runtime.kubernetes.injector.sidecarContainer.readinessProbe.periodSeconds";
+    /// Failures in a row that count.
+    readiness_failures: u16 = "12", "runtime.kubernetes.injector.sidecarContainer.readinessProbe.failureThreshold";
+    /// Successes in a row that count.
+    readiness_successes: u16 = "1", "runtime.kubernetes.injector.sidecarContainer.readinessProbe.successThreshold";
+    /// Seconds before the sidecar's first liveness probe.
+    liveness_delay: u16 = "60", "runtime.kubernetes.injector.sidecarContainer.livenessProbe.initialDelaySeconds";
+    /// Seconds that one may take.
+    liveness_timeout: u16 = "3", "runtime.kubernetes.injector.sidecarContainer.livenessProbe.timeoutSeconds";
+    /// Seconds between them.
+    liveness_period: u16 = "5", "runtime.kubernetes.injector.sidecarContainer.livenessProbe.periodSeconds";
+    /// Failures in a row that count.
+    liveness_failures: u16 = "12", "runtime.kubernetes.injector.sidecarContainer.livenessProbe.failureThreshold";
+    /// The image of the init container, which redirects the pod's traffic.
+    init_image: String = "ursa-init:latest", "runtime.kubernetes.injector.initContainer.image"
+        as "INJECTOR_INIT_CONTAINER_IMAGE";
+    /// The CPU that the init container requests.
+    init_cpu_request: Amount = "20m", "runtime.kubernetes.injector.initContainer.resources.requests.cpu"
+        as "INJECTOR_INIT_CONTAINER_RESOURCES_REQUESTS_CPU";
+    /// The memory.
+    init_memory_request: Amount = "20M", "runtime.kubernetes.injector.initContainer.resources.requests.memory"
+        as "INJECTOR_INIT_CONTAINER_RESOURCES_REQUESTS_MEMORY";
+    /// Its CPU limit; 0 for none.
+    init_cpu_limit: Amount = "0", "runtime.kubernetes.injector.initContainer.resources.limits.cpu"
+        as "INJECTOR_INIT_CONTAINER_RESOURCES_LIMITS_CPU";
+    /// Its memory limit.
+    init_memory_limit: Amount = "50M", "runtime.kubernetes.injector.initContainer.resources.limits.memory"
+        as "INJECTOR_INIT_CONTAINER_RESOURCES_LIMITS_MEMORY";
+    /// The IP versions that are redirected.
+    ip_families: IpFamilies = "dualstack", "runtime.kubernetes.injector.sidecarContainer.ipFamilyMode";
+    /// The port at which Envoy takes a pod's inbound traffic.
+    inbound_redirect_port: u16 = "15006", "runtime.kubernetes.injector.sidecarContainer.redirectPortInbound";
+    /// That for its outbound traffic.
+    outbound_redirect_port: u16 = "15001", "runtime.kubernetes.injector.sidecarContainer.redirectPortOutbound";
+    /// A pod's own ports that are not redirected.
+    excluded_inbound_ports: Vec<u16> = "", "runtime.kubernetes.injector.sidecarTraffic.excludeInboundPorts"
+        as "RUNTIME_KUBERNETES_SIDECAR_TRAFFIC_EXCLUDE_INBOUND_PORTS";
+    /// Destination ports that are not.
+    excluded_outbound_ports: Vec<u16> = "", "runtime.kubernetes.injector.sidecarTraffic.excludeOutboundPorts"
+        as "RUNTIME_KUBERNETES_SIDECAR_TRAFFIC_EXCLUDE_OUTBOUND_PORTS";
+    /// Callers' addresses and ranges that are not.
+    excluded_inbound_ips: Vec<Network> = "", "runtime.kubernetes.injector.sidecarTraffic.excludeInboundIPs"
+        as "RUNTIME_KUBERNETES_SIDECAR_TRAFFIC_EXCLUDE_INBOUND_IPS";
+    /// Destination addresses and ranges that are not.
+    excluded_outbound_ips: Vec<Network> = "", "runtime.kubernetes.injector.sidecarTraffic.excludeOutboundIPs"
+        as "RUNTIME_KUBERNETES_SIDECAR_TRAFFIC_EXCLUDE_OUTBOUND_IPS";
+    /// Have the sidecar answer its pod's DNS queries for the mesh's names.
+    sidecar_dns: bool = "true", "runtime.kubernetes.injector.builtinDNS.enabled"
+        as "RUNTIME_KUBERNETES_INJECTOR_BUILTIN_DNS_ENABLED";
+    /// The port at which it does.
+    sidecar_dns_port: u16 = "15053", "runtime.kubernetes.injector.builtinDNS.port"
+        as "RUNTIME_KUBERNETES_INJECTOR_BUILTIN_DNS_PORT";
+    /// Log each query.
+    sidecar_dns_logging: bool = "false", "runtime.kubernetes.injector.builtinDNS.logging"
+        as "RUNTIME_KUBERNETES_INJECTOR_BUILTIN_DNS_LOGGING";
+    /// The port through which the kubelet probes applications; 0 leaves their probes as they are.
+    probe_proxy_port: u16 = "9001", "runtime.kubernetes.injector.applicationProbeProxyPort"
+        as "RUNTIME_KUBERNETES_APPLICATION_PROBE_PROXY_PORT";
+    /// Give sidecars the SPIRE agent's socket, from SPIFFE's CSI driver.
+    spire_enabled: bool = "false", "runtime.kubernetes.injector.spire.enabled";
+    /// Where that volume is mounted.
+    spire_folder: String = "/run/spire/sockets", "runtime.kubernetes.injector.spire.mountPath";
+    /// The socket's name in it.
+    spire_socket: String = "socket", "runtime.kubernetes.injector.spire.socketFileName";
+
     /// The port of the webhooks that the Kubernetes API server calls.
     webhook_port: u16 = "5443", "runtime.kubernetes.admissionServer.port";
     /// A folder with their `tls.crt` and `tls.key`. If empty, they use the general certificate.

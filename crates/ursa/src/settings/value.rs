@@ -1,14 +1,15 @@
 //! The types that a setting can have, and the macros that declare settings.
 
-use std::{ops::Deref, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, ops::Deref, path::PathBuf, time::Duration};
 
 use ipnet::IpNet;
 use serde_json::Value as Json;
+use ursa_k8s::inject::{Amount, Network};
 use ursa_kds::{global::Exemption, zone::Address};
 use ursa_model::Str;
 
 pub(super) trait Value: Sized {
-    const IS_LIST: bool = false;
+    const SHAPE: Shape = Shape::Scalar;
 
     /// Fails with the reason.
     fn parse(text: &str) -> Result<Self, String>;
@@ -24,12 +25,20 @@ pub(super) trait Value: Sized {
     }
 }
 
+/// How a setting is written in the file.
+#[derive(Clone, Copy)]
+pub(crate) enum Shape {
+    Scalar,
+    List,
+    Map,
+}
+
 /// One row of the table of settings.
 pub(crate) struct Entry {
     pub path: &'static str,
     /// The variable's name without its prefix, where that does not follow from the path.
     pub irregular: &'static [&'static str],
-    pub is_list: bool,
+    pub shape: Shape,
     #[cfg(test)]
     pub default: &'static str,
     #[cfg(test)]
@@ -50,7 +59,7 @@ macro_rules! settings {
         pub(crate) const ENTRIES: &[super::value::Entry] = &[$(super::value::Entry {
             path: $path,
             irregular: &[$($variable)?],
-            is_list: <$type as super::value::Value>::IS_LIST,
+            shape: <$type as super::value::Value>::SHAPE,
             #[cfg(test)]
             default: $default,
             #[cfg(test)]
@@ -112,8 +121,8 @@ macro_rules! number_values {
     )*};
 }
 
-parsed_values!(String Str PathBuf Address Exemption IpNet);
-number_values!(u16 usize);
+parsed_values!(String Str PathBuf Address Exemption IpNet Amount Network ursa_model::Duration);
+number_values!(u16 u32 usize);
 
 impl Value for bool {
     fn parse(text: &str) -> Result<Self, String> {
@@ -151,7 +160,7 @@ impl<T: Value> Value for Option<T> {
 }
 
 impl<T: Value> Value for Vec<T> {
-    const IS_LIST: bool = true;
+    const SHAPE: Shape = Shape::List;
 
     fn parse(text: &str) -> Result<Self, String> {
         items(text).map(T::parse).collect()
@@ -159,6 +168,24 @@ impl<T: Value> Value for Vec<T> {
 
     fn shown(&self, text: &str) -> Json {
         items(text).collect()
+    }
+}
+
+/// `key:value,key:value`, or a JSON object where a value has a comma.
+impl Value for BTreeMap<String, String> {
+    const SHAPE: Shape = Shape::Map;
+
+    fn parse(text: &str) -> Result<Self, String> {
+        if text.trim_start().starts_with('{') {
+            return serde_json::from_str(text).map_err(|error| error.to_string());
+        }
+        let pair = |item: &str| item.split_once(':').map(|(key, value)| (key.trim().into(), value.trim().into()));
+        items(text).map(pair).collect::<Option<_>>().ok_or_else(|| "write key:value pairs, separated by commas".into())
+    }
+
+    /// A sidecar's variables may hold credentials.
+    fn shown(&self, _text: &str) -> Json {
+        self.keys().map(String::as_str).collect()
     }
 }
 

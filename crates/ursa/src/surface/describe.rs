@@ -53,6 +53,37 @@ pub fn settings() -> Surface {
     surface
 }
 
+pub fn helm_values() -> Surface {
+    let mut surface = schemas(&crate::helm_values::schema()["properties"]);
+    for entry in crate::helm_values::entries().iter().filter(|entry| !entry.default.is_null()) {
+        let is_whole = !entry.default.is_object() && !entry.default.is_array();
+        surface.add(entry.path.join("."), is_whole.then(|| format!("default={}", word(&entry.default))));
+    }
+    surface
+}
+
+/// The fields of a spec are left to [`schemas`], unless its kind exists only on Kubernetes.
+pub fn definitions(definitions: &[Value]) -> Surface {
+    let mut surface = Surface::default();
+    for definition in definitions {
+        let (name, spec) = (word(&definition["metadata"]["name"]), &definition["spec"]);
+        let (names, kind) = (&spec["names"], word(&spec["names"]["kind"]));
+        surface.add(&name, [format!("kind={kind}"), word(&spec["scope"])]);
+        surface.add(&name, items(&names["shortNames"]).map(|short| format!("short={}", word(short))));
+        surface.add(&name, items(&names["categories"]).map(|category| format!("category={}", word(category))));
+        for version in items(&spec["versions"]) {
+            let (subject, root) = (format!("{name}/{}", word(&version["name"])), &version["schema"]["openAPIV3Schema"]);
+            surface.add(&subject, entries(&root["properties"]).map(|(field, _)| format!(".{field}")));
+            let columns = items(&version["additionalPrinterColumns"]);
+            surface.add(&subject, columns.map(|column| format!("column={}", word(&column["name"]))));
+            if crate::registry().by_name(&kind).is_none() {
+                schema(&mut surface, &format!("{subject}.spec"), &root["properties"]["spec"]);
+            }
+        }
+    }
+    surface
+}
+
 pub fn protos(descriptor_sets: &[&[u8]]) -> Surface {
     let mut surface = Surface::default();
     let is_own = |name: &str| !name.starts_with("google.protobuf.");

@@ -63,11 +63,13 @@ impl fmt::Display for Surface {
     }
 }
 
-fn current() -> [(&'static str, Surface); 5] {
+fn current() -> [(&'static str, Surface); 7] {
     let openapi = ursa_api::openapi(&crate::registry());
     let commands = [crate::command::Arguments::command(), ursa_sidecar::command(), ursa_cli::command::<crate::Tool>()];
     [
         ("commands", describe::commands(commands)),
+        ("crds", describe::definitions(&ursa_k8s::crd::definitions(&crate::registry()))),
+        ("helm", describe::helm_values()),
         ("kds", describe::protos(&ursa_kds::DESCRIPTOR_SETS)),
         ("rest", describe::operations(&openapi)),
         ("schemas", describe::schemas(&openapi["components"]["schemas"])),

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ursa_model::Timestamp;
 use ursa_net::tls::Identity;
 
@@ -22,6 +22,18 @@ pub fn for_port(settings: &Settings, cert: &Option<PathBuf>, key: &Option<PathBu
             self_signed(&folder, settings).with_context(|| format!("cannot keep a certificate in {}", folder.display()))
         }
     }
+}
+
+/// What proxies and the Kubernetes API server must trust, as PEM.
+pub fn authority(settings: &Settings) -> Result<String> {
+    let Some(path) = &settings.ca_file else {
+        let own = for_port(settings, &settings.dp_server_cert_file, &settings.dp_server_key_file)?;
+        return Ok(ursa_identity::certificates_pem(&own.cert_pem)?);
+    };
+    let read = || anyhow::Ok(ursa_identity::certificates_pem(&fs::read(path)?)?);
+    let pem = read().with_context(|| format!("cannot read the CA in {}", path.display()))?;
+    ensure!(!pem.is_empty(), "{} holds no PEM certificate", path.display());
+    Ok(pem)
 }
 
 /// It is kept, so that proxies that trust it can come back after a restart. The key and the certificate share a
@@ -52,6 +64,7 @@ fn self_signed(folder: &Path, settings: &Settings) -> Result<Identity> {
 fn own_names(settings: &Settings) -> Vec<String> {
     let mut names =
         ["localhost", "127.0.0.1", "::1", &super::hostname(), &settings.xds_host].map(String::from).to_vec();
+    names.extend(settings.tls_names.iter().cloned());
     names.extend(if_addrs::get_if_addrs().into_iter().flatten().map(|interface| interface.ip().to_string()));
     names.retain(|name| !name.is_empty() && name.is_ascii());
     names.sort();

@@ -11,12 +11,13 @@ use ursa_control::{
 use ursa_k8s::{
     Client, ServiceAccount,
     admission::{Rules, Webhooks},
+    install::keep_webhooks_trusting,
     object::Codec,
 };
 use ursa_model::{FieldError, Kind, Resource};
 use ursa_store::Store;
 
-use super::{Core, certificate};
+use super::{Core, certificate, injector};
 use crate::settings::{ProxyAuth, Settings, ZoneProxyAuth};
 
 /// The parts of Kubernetes that delete and rewrite objects on others' behalf.
@@ -28,13 +29,19 @@ const HOUSEKEEPERS: [&str; 4] = [
 ];
 
 pub(super) async fn connect(settings: &Settings) -> Result<Option<Client>> {
-    if !settings.is_kubernetes() {
-        return Ok(None);
-    }
-    ursa_k8s::connect()
-        .await
-        .map(Some)
-        .context("cannot find the Kubernetes API server: run in a pod, or set KUBECONFIG")
+    if settings.is_kubernetes() { client().await.map(Some) } else { Ok(None) }
+}
+
+pub(super) async fn client() -> Result<Client> {
+    ursa_k8s::connect().await.context("cannot find the Kubernetes API server: run in a pod, or set KUBECONFIG")
+}
+
+/// Returns once the API server has the CA, and goes on to put it back whenever it is removed.
+pub(super) async fn have_webhooks_trusted(Core { settings, tasks, cluster, .. }: &Core) -> Result<()> {
+    let (Some(client), Some(name)) = (cluster.clone(), settings.webhook_configuration.clone()) else { return Ok(()) };
+    let (ca_pem, (settled, mut count)) = (certificate::authority(settings)?, tokio::sync::watch::channel(0));
+    tasks.drop_on_stop(async move { keep_webhooks_trusting(client, &name, &ca_pem, settled).await });
+    Ok(count.wait_for(|count| *count == 2).await.map(drop)?)
 }
 
 pub(super) fn codec(settings: &Settings) -> Codec {
@@ -45,7 +52,8 @@ pub(super) fn start(core: &Core) -> Result<()> {
     let Core { settings, store, admission, tasks, cluster: Some(client), .. } = core else { return Ok(()) };
     let files = ["tls.crt", "tls.key"].map(|name| Some(settings.webhook_cert_dir.as_ref()?.join(name)));
     let identity = certificate::for_port(settings, &files[0], &files[1])?;
-    let router = webhooks(core, Arc::new(client.clone())).router();
+    let injection = injector::router(settings, store.clone(), Arc::new(client.clone()))?;
+    let router = webhooks(core, Arc::new(client.clone())).router().merge(injection);
     tasks.serve("webhooks", "", settings.webhook_port, Some(&identity), router)?;
 
     if !settings.is_federated_zone() {

@@ -4,24 +4,27 @@ mod api;
 mod certificate;
 mod cluster;
 mod controllers;
+mod diagnostics;
 mod dp_server;
+mod injector;
 mod inspection;
 mod kds;
 mod kubernetes;
 mod matching;
+mod pod;
 mod store;
 mod tasks;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use axum::{Router, http::StatusCode, routing::get};
+use axum::Router;
+use diagnostics::{Diagnostics, Readiness};
 use inspection::Inspection;
 pub use store::migrate;
 use tasks::Tasks;
 use tokio::{
     signal::unix::{SignalKind, signal},
-    sync::watch,
     time::timeout,
 };
 use ursa_control::{
@@ -31,6 +34,7 @@ use ursa_control::{
     envoy_admin::EnvoyAdmin,
     tokens::Tokens,
 };
+use ursa_k8s::inject::webhook::Lookup;
 use ursa_model::{Mesh, Resource};
 use ursa_store::Store;
 use ursa_translate::Installation;
@@ -52,21 +56,20 @@ struct Core {
     cluster: Option<ursa_k8s::Client>,
 }
 
-/// What the control plane waits for, if it is not ready.
-type Readiness = watch::Sender<Option<&'static str>>;
-
 /// Runs until SIGTERM or SIGINT.
 pub async fn run(settings: Settings) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (tasks, readiness) = (Tasks::default(), Readiness::new(Some("reading the store")));
     let zone = (!settings.is_global()).then(|| settings.zone_name.as_str());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), mode = %settings.mode, zone, store = %settings.store_type, "starting");
-    tasks.serve("diagnostics", "", settings.diagnostics_port, None, diagnostics(readiness.clone()))?;
+    let diagnostics = Diagnostics { readiness: readiness.clone(), store: Arc::default() };
+    tasks.serve("diagnostics", "", settings.diagnostics_port, None, diagnostics.clone().router())?;
 
-    let mut opened = None;
     let start = async {
+        let settings = pod::adopt_certificate(settings).await?;
         let cluster = kubernetes::connect(&settings).await?;
-        let store = opened.insert(store::open(&settings, cluster.as_ref()).await?).clone();
+        let store = store::open(&settings, cluster.as_ref()).await?;
+        diagnostics.store.get_or_init(|| store.clone());
         start(Core { cluster, ..Core::new(settings, store, tasks.clone()) }, &readiness).await
     };
     let result = tokio::select! {
@@ -79,7 +82,7 @@ pub async fn run(settings: Settings) -> Result<()> {
     tracing::info!("stopping");
     readiness.send_replace(Some("stopping"));
     let wound_up = timeout(EACH_STOP_STEP_WITHIN, tasks.wind_up()).await.unwrap_or(Ok(()));
-    if let Some(store) = opened {
+    if let Some(store) = diagnostics.store.get() {
         let _ = timeout(EACH_STOP_STEP_WITHIN, store.close()).await;
     }
     result.and(wound_up)
@@ -119,7 +122,9 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
         anyhow::Ok(())
     };
     tokio::try_join!(async { Ok(defaults::ensure(&core.store, wanted).await?) }, default_mesh)?;
+    pod::share_admin_token(&core).await?;
     controllers::start(&core).await?;
+    kubernetes::have_webhooks_trusted(&core).await?;
     kubernetes::start(&core)?;
     cluster::follow(&core, readiness).await;
 
@@ -171,6 +176,11 @@ pub fn planner(variables: &BTreeMap<String, String>, store: Store) -> Result<urs
     Ok(cluster::planner(&Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default())))
 }
 
+/// The injector's webhooks over `store` as it stands, with `lookup` in place of an API server.
+pub fn injector(config_file: &Path, store: Store, lookup: Arc<dyn Lookup>) -> Result<Router> {
+    injector::router(&crate::settings::load(Some(config_file), &BTreeMap::new())?.settings, store, lookup)
+}
+
 /// It serves nothing until the zone's state is complete: at once when alone, and otherwise after one whole sync.
 fn start_driver(Core { settings, store, tasks, .. }: &Core) -> Result<Driver> {
     let (federated, synced) = (settings.is_federated_zone(), store.clone());
@@ -184,15 +194,6 @@ fn start_driver(Core { settings, store, tasks, .. }: &Core) -> Result<Driver> {
     let watched = driver.clone();
     tasks.drop_on_stop(async move { watched.stopped().await });
     Ok(driver)
-}
-
-/// A control plane stays ready while its store or global is down, since it still serves what it knows.
-fn diagnostics(readiness: Readiness) -> Router {
-    let ready = async move || match *readiness.borrow() {
-        None => (StatusCode::OK, "ready\n".to_owned()),
-        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {reason}\n")),
-    };
-    Router::new().route("/healthy", get("healthy\n")).route("/ready", get(ready))
 }
 
 fn hostname() -> String {

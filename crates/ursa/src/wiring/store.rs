@@ -41,13 +41,20 @@ pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Re
     }
 }
 
-/// Returns the schema's version, if the store has one.
-pub async fn migrate(settings: &Settings) -> Result<Option<i64>> {
-    Ok(match settings.store_type {
-        StoreType::Memory | StoreType::Kubernetes => None,
-        StoreType::Sqlite => Some(sqlite(settings)?.migrate().await?),
-        StoreType::Postgres => Some(postgres(settings).migrate().await?),
-    })
+/// Returns what to tell the user.
+pub async fn migrate(settings: &Settings) -> Result<String> {
+    let version = match settings.store_type {
+        StoreType::Memory => return Ok("This store has nothing to migrate.".into()),
+        StoreType::Kubernetes => {
+            let (client, definitions) = (super::kubernetes::client().await?, ursa_k8s::crd::definitions(&registry()));
+            let applied = ursa_k8s::install::apply_definitions(&client, &definitions).await;
+            applied.context("cannot apply the custom resource definitions")?;
+            return Ok(format!("The {} custom resource definitions are up to date.", definitions.len()));
+        }
+        StoreType::Sqlite => sqlite(settings)?.migrate().await?,
+        StoreType::Postgres => postgres(settings).migrate().await?,
+    };
+    Ok(format!("The database is at schema version {version}."))
 }
 
 /// The file is named after its control plane, so that a zone never opens global's resources as its own.

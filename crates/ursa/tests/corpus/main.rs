@@ -7,6 +7,7 @@ mod admission;
 mod cluster;
 mod files;
 mod goldens;
+mod injection;
 mod matching;
 mod pods;
 mod rest;

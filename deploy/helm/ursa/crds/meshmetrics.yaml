@@ -114,7 +114,7 @@ spec:
                                 mode:
                                   description: |-
                                     ProvidedTLS uses `ursa-dp --metrics-cert-path`, and ActiveMTLSBackend takes only callers with a mesh
-                                    certificate. A proxy that has no such certificate serves plain HTTP.
+                                    certificate. A proxy that has no such certificate serves no page.
                                   type: string
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
