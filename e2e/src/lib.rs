@@ -64,6 +64,11 @@ fn next_address() -> Ipv4Addr {
     Ipv4Addr::from_bits(Ipv4Addr::new(127, 7, 0, 0).to_bits() + TAKEN.fetch_add(1, Ordering::Relaxed))
 }
 
+/// One of Kubernetes' programs, or Helm.
+pub fn kubernetes_tool(name: &str) -> Result<std::path::PathBuf> {
+    Ok(std::path::Path::new(&script("kubernetes")?).join(name))
+}
+
 /// What one of the project's scripts prints.
 fn script(name: &str) -> Result<String> {
     let output = Command::new(format!("{}/../scripts/{name}", env!("CARGO_MANIFEST_DIR"))).output()?;

@@ -1,6 +1,7 @@
 //! Tests on a real Kubernetes API server.
 #![cfg(test)]
 
+mod chart;
 mod joined;
 mod store;
 mod zone;
