@@ -51,7 +51,7 @@ ingress:
   startupProbe: {enabled: true}
   podDisruptionBudget: {enabled: true}
   topologySpreadConstraints: |
-    - {topologyKey: rack, maxSkew: 2, whenUnsatisfiable: DoNotSchedule}
+    - {topologyKey: rack, maxSkew: 2, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: kuma-ingress}}}
 egress:
   enabled: true
   autoscaling: {enabled: true}
