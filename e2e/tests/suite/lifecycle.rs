@@ -1,9 +1,10 @@
-//! How `ursa-cp` starts, refuses to start, and stops.
+//! How `ursa-cp` and `ursa-dp` start, refuse to start, and stop.
 
 use std::fs;
 
 use anyhow::ensure;
-use ursa_e2e::{ControlPlane, PostgresServer, eventually};
+use serde_json::json;
+use ursa_e2e::{ControlPlane, PostgresServer, Process, envoy, eventually, free_port};
 
 /// What a control plane that must not start prints.
 fn refusal(cp: &ControlPlane) -> String {
@@ -73,4 +74,34 @@ async fn a_federated_zone_is_not_ready_before_its_first_sync_and_never_waits_aga
     global.process.kill();
     east.start().await.unwrap();
     east.get("/meshes/default").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_proxy_says_why_its_token_is_refused_and_takes_up_a_new_one() {
+    let mut zone = ControlPlane::lone_zone("solo").unwrap();
+    zone.process.set("URSA_DP_SERVER_AUTHN_ENABLE_RELOADABLE_TOKENS", true);
+    zone.start().await.unwrap();
+    let token =
+        async |name| eventually(async || zone.token("dataplane", json!({"mesh": "default", "name": name})).await).await;
+    let [port, admin, readiness] = [(); 3].map(|()| free_port().unwrap());
+    let inbound = json!([{"port": port, "servicePort": 1, "tags": {"kuma.io/service": "web"}}]);
+    let networking = json!({"address": "127.0.0.1", "inbound": inbound, "admin": {"port": admin}});
+    let resource = json!({"type": "Dataplane", "mesh": "default", "name": "web", "networking": networking});
+    let mut proxy = Process::new("web", "ursa-dp").unwrap();
+    let flags = ["run", &format!("--binary-path={}", envoy().unwrap()), "--concurrency=1", "--work-dir=."];
+    proxy
+        .set("URSA_READINESS_PORT", readiness)
+        .start_against(&zone, &resource, &token("db").await.unwrap(), &flags)
+        .unwrap();
+
+    let said =
+        |line: &str| line.contains("the zone refuses the token in") && line.contains(r#"for name "db", not "web""#);
+    eventually(async || Ok(ensure!(proxy.log().lines().any(said)))).await.unwrap();
+    let wait = |timeout| {
+        let url = format!("--url=http://127.0.0.1:{readiness}/ready");
+        proxy.command().args(["wait", &url, timeout]).output().unwrap().status.success()
+    };
+    assert!(!wait("--timeout=300ms"));
+    fs::write(proxy.home().join("token"), token("web").await.unwrap()).unwrap();
+    assert!(wait("--timeout=60s"));
 }

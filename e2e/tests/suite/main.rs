@@ -9,4 +9,5 @@ mod multizone;
 mod proxyless;
 mod shop;
 mod telemetry;
+mod transparent;
 mod xds;

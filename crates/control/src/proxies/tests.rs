@@ -173,3 +173,24 @@ async fn only_probed_inbounds_follow_the_reports_of_the_newest_envoy() {
         assert_eq!(Vec::from_iter(stored.networking.inbound.iter().map(|inbound| inbound.is_ready())), expected);
     }
 }
+
+#[tokio::test]
+async fn a_launcher_needs_its_proxys_token_and_is_no_connection_of_that_proxy() {
+    let zone = Zone::start().await;
+    let connect = async |service, node| zone.proxies.connect_launcher(&zone.token(service), node).await;
+    assert!(matches!(connect("db", bringing("web")).await, Err(Error::Forbidden(_))));
+
+    // Both wait for the resource, which alone says whose it is.
+    let (stranger, owner, ()) =
+        tokio::join!(connect("db", node(json!({}))), connect("web", bringing("web")), zone.create("web"));
+    assert!(matches!(stranger, Err(Error::Forbidden(_))));
+    let owner = owner.unwrap();
+    let config = owner.config().wait_for(Option::is_some).await.unwrap().clone().unwrap();
+    assert_eq!([&config.routes, &config.listeners, &config.secrets].map(|set| set.iter().count()), [2, 0, 0]);
+    assert!(zone.proxies.0.state.lock().proxies.is_empty());
+
+    zone.create("db").await;
+    assert!(matches!(owner.dismissed().await, Error::Forbidden(_)));
+    drop(owner);
+    assert!(zone.proxies.0.state.lock().readers.is_empty());
+}

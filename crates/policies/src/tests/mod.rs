@@ -3,6 +3,7 @@
 mod identity;
 mod incremental;
 mod inspection;
+mod names;
 mod proxyless;
 mod reach;
 mod reference;

@@ -8,6 +8,7 @@ mod cluster;
 mod files;
 mod goldens;
 mod injection;
+mod injected;
 mod matching;
 mod pods;
 mod rest;
