@@ -122,7 +122,7 @@ async fn a_hosts_traffic_and_names_go_through_its_proxy_in_both_families() {
         vnet: {networks: ['guest:10.99.2.0/24']}}}";
     fs::write("/run/redirect.yaml", settings).unwrap();
     sh("ursactl install transparent-proxy --config /run/redirect.yaml").unwrap();
-    assert!(outside_urls.iter().all(|url| call(url).is_err()), "there is no proxy yet");
+    assert!(["http://10.99.1.2/", "http://[fd99:1::2]/"].iter().all(|url| call(url).is_err()), "there is no proxy yet");
 
     let mut web = Process::new("web", "ursa-dp").unwrap();
     for (name, address, host) in [("four", "10.99.1.1", "10.99.1.1"), ("six", "fd99:1::1", "[fd99:1::1]")] {

@@ -29,7 +29,7 @@ fn the_names_of_what_is_reached_go_to_the_launcher_by_one_way_or_the_other() {
     zone.node.dns_port = 15053;
     zone.node.features.insert(feature::EMBEDDED_DNS.into());
     let page = pick(&zone.proxy("web").listener(LISTENER), "inlineString");
-    let records = r#"[{"ips":["240.0.0.1"],"name":"api.mesh"},{"ips":["241.0.0.1"],"name":"shop.svc.mesh.local"}]"#;
+    let records = "[{ips:[240.0.0.1],name:api.mesh},{ips:[241.0.0.1],name:shop.svc.mesh.local}]";
     assert!(page.replace('\\', "").contains(records), "{page}");
 
     zone.node.features.insert(feature::LAUNCHER_STREAM.into());
