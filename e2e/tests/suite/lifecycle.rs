@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use serde_json::json;
 use ursa_e2e::{ControlPlane, PostgresServer, Process, envoy, eventually, free_port};
 
@@ -96,7 +96,7 @@ async fn a_proxy_says_why_its_token_is_refused_and_takes_up_a_new_one() {
 
     let said =
         |line: &str| line.contains("the zone refuses the token in") && line.contains(r#"for name "db", not "web""#);
-    eventually(async || Ok(ensure!(proxy.log().lines().any(said)))).await.unwrap();
+    eventually(async || proxy.log().lines().any(said).then_some(()).context("it has not said so")).await.unwrap();
     let wait = |timeout| {
         let url = format!("--url=http://127.0.0.1:{readiness}/ready");
         proxy.command().args(["wait", &url, timeout]).output().unwrap().status.success()

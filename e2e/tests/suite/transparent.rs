@@ -3,7 +3,7 @@
 
 use std::{fs, net::Ipv4Addr, os::unix::process::CommandExt, process::Command};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use axum::Router;
 use serde_json::json;
 use tokio::net::{TcpListener, UdpSocket};
@@ -136,7 +136,9 @@ async fn a_hosts_traffic_and_names_go_through_its_proxy_in_both_families() {
         web.set("URSA_APPLICATION_PROBE_PROXY_PORT", 9000).start_against(&zone, &resource, &token, &flags).unwrap();
         sh("ursa-dp wait --timeout=60s").unwrap();
 
-        let reaches = async |url: &str, who: &str| eventually(async || Ok(ensure!(call(url)? == who))).await.unwrap();
+        let reaches = async |url: &str, who: &str| {
+            eventually(async || (call(url)? == who).then_some(()).context("another app answered")).await.unwrap()
+        };
         reaches("http://api-http.mesh/", "api in solo").await;
         reaches(&format!("http://{name}.mesh/"), "web").await;
         assert_eq!(outside_urls.map(|url| call(url).unwrap()), ["outside"; 2]);
@@ -157,7 +159,7 @@ async fn a_hosts_traffic_and_names_go_through_its_proxy_in_both_families() {
     assert_eq!(call("http://api-http.mesh/").unwrap(), "api in solo");
     api.proxy.process.kill();
     sh("ursa-dp drain").unwrap();
-    eventually(async || Ok(ensure!(web.log().contains("draining inbound")))).await.unwrap();
+    eventually(async || web.log().find("draining inbound").context("it is not draining")).await.unwrap();
     assert_eq!(call("http://outside.test/").unwrap(), "outside");
     assert!(web.terminate().await.unwrap().success(), "a drained proxy does not wait out its drain time");
 
