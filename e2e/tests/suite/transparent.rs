@@ -125,7 +125,11 @@ async fn a_hosts_traffic_and_names_go_through_its_proxy_in_both_families() {
     assert!(["http://10.99.1.2/", "http://[fd99:1::2]/"].iter().all(|url| call(url).is_err()), "there is no proxy yet");
 
     let mut web = Process::new("web", "ursa-dp").unwrap();
-    for (name, address, host) in [("four", "10.99.1.1", "10.99.1.1"), ("six", "fd99:1::1", "[fd99:1::1]")] {
+    // With REST, the records come through Envoy, as they do for Kuma's launcher.
+    for (name, address, host, transport) in
+        [("four", "10.99.1.1", "10.99.1.1", "rest"), ("six", "fd99:1::1", "[fd99:1::1]", "aggregated")]
+    {
+        web.set("URSA_DATAPLANE_RUNTIME_ENVOY_XDS_TRANSPORT", transport);
         let inbound = json!([{"port": 8080, "tags": {"kuma.io/service": name, "kuma.io/protocol": "http"}}]);
         let networking = json!({"address": address, "inbound": inbound});
         let resource = json!({"type": "Dataplane", "mesh": "demo", "name": name, "networking": networking});
