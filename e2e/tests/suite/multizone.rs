@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use ursa_e2e::{ControlPlane, PostgresServer, Protocol, Proxy, Service, Variant, Workload, eventually};
 
+use crate::shop::Load;
+
 const ALLOW_CLIENT: &str = "
 type: MeshTrafficPermission
 mesh: shop
@@ -30,7 +32,12 @@ mtls:
     )
 }
 
-fn route(v1: u32, v2: u32) -> String {
+/// With the weight of each version.
+fn route(shares: &[(&str, u32)]) -> String {
+    let backend = |(version, weight): &(&str, u32)| {
+        format!("{{kind: MeshServiceSubset, name: backend-http, tags: {{version: {version}}}, weight: {weight}}}")
+    };
+    let backends = shares.iter().map(backend).collect::<Vec<_>>().join(", ");
     format!(
         "
 type: MeshHTTPRoute
@@ -41,10 +48,7 @@ spec:
     - targetRef: {{kind: MeshService, name: backend-http}}
       rules:
         - matches: [{{path: {{type: PathPrefix, value: /}}}}]
-          default:
-            backendRefs:
-              - {{kind: MeshServiceSubset, name: backend-http, tags: {{version: v1}}, weight: {v1}}}
-              - {{kind: MeshServiceSubset, name: backend-http, tags: {{version: v2}}, weight: {v2}}}
+          default: {{backendRefs: [{backends}]}}
 "
     )
 }
@@ -64,6 +68,7 @@ async fn main_job(variant: Variant) {
     net.calls_are_denied_until_a_permission_allows_them().await.unwrap();
     net.calls_leave_through_the_egress_when_the_mesh_says_so().await.unwrap();
     net.certificates_are_renewed_without_a_failed_call().await.unwrap();
+    net.switching_to_a_subset_in_another_zone_fails_no_call().await.unwrap();
     net.a_route_splits_traffic_between_zones().await.unwrap();
     net.proxies_speak_their_variant_and_have_refused_nothing().await.unwrap();
     net.a_zone_restarts_and_admits_a_proxy_while_global_is_down().await.unwrap();
@@ -187,13 +192,30 @@ impl Net {
         .await?
     }
 
+    /// The client, the egress and the ingress all get the route at once, in no order.
+    async fn switching_to_a_subset_in_another_zone_fails_no_call(&self) -> Result<()> {
+        let uses_subset = async |expected: bool| {
+            let calls = self.client.proxy.count(&self.east, "cluster.backend-http-", "upstream_rq_total").await?;
+            ensure!((calls > 0) == expected, "the subset's cluster has had {calls} calls");
+            Ok(())
+        };
+        let load = Load::from(&self.client);
+        for _ in 0..3 {
+            self.global.apply(&route(&[("v1", 1)]))?;
+            eventually(async || uses_subset(true).await).await?;
+            self.global.ctl(&["delete", "meshhttproute", "canary", "--mesh=shop"], "")?;
+            eventually(async || uses_subset(false).await).await?;
+        }
+        load.stop().await
+    }
+
     async fn a_route_splits_traffic_between_zones(&self) -> Result<()> {
         let tags = &[("version", "v2")];
         let second = Service { mesh: "shop", name: "backend", protocols: &[Protocol::Http], tags, calls: &[] };
         let mut second = Workload::start(&self.east, second, self.variant).await?;
         // With no route, the two would get even shares.
         for (v1, v2, expected) in [(85, 15, 70..97), (0, 1, 0..1), (1, 0, 100..101)] {
-            self.global.apply(&route(v1, v2))?;
+            self.global.apply(&route(&[("v1", v1), ("v2", v2)]))?;
             eventually(async || {
                 let mut to_west = 0;
                 for _ in 0..100 {

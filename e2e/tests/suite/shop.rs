@@ -1,6 +1,8 @@
 //! A mesh that several tests share the shape of: two versions of a backend, and routes between them.
 
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use tokio::{sync::watch, task::JoinHandle};
 use ursa_e2e::{ControlPlane, Protocol, Service, Variant, Workload};
 
 /// There are no retries to hide a failure.
@@ -53,4 +55,30 @@ pub fn route(service: &str, rules: &[(&str, &[(&str, u32)])]) -> String {
     });
     let to = json!({"targetRef": {"kind": "MeshService", "name": service}, "rules": rules.collect::<Value>()});
     json!({"type": "MeshHTTPRoute", "mesh": "shop", "name": "colours", "spec": {"to": [to]}}).to_string()
+}
+
+/// Calls the backend without a pause, on a connection that is kept alive.
+pub struct Load(watch::Sender<bool>, JoinHandle<Result<u32>>);
+
+impl Load {
+    pub fn from(client: &Workload) -> Self {
+        let url = format!("http://{}", client.outbound("backend", Protocol::Http).unwrap());
+        let (stop, stopped) = watch::channel(false);
+        let calling = async move {
+            let (kept_alive, mut calls) = (reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?, 0);
+            while !*stopped.borrow() {
+                kept_alive.get(&url).send().await?.error_for_status()?.bytes().await?;
+                calls += 1;
+            }
+            Ok(calls)
+        };
+        Self(stop, tokio::spawn(calling))
+    }
+
+    /// Fails if any call did.
+    pub async fn stop(self) -> Result<()> {
+        self.0.send_replace(true);
+        ensure!(self.1.await?? > 0, "no call was made");
+        Ok(())
+    }
 }

@@ -1,6 +1,6 @@
 //! Real Envoy on each transport, and while its configuration changes.
 
-use anyhow::{Result, ensure};
+use anyhow::ensure;
 use serde_json::{Value, json};
 use ursa_e2e::{Protocol, Service, Variant, Workload, eventually};
 
@@ -69,20 +69,7 @@ async fn changes_under_load_lose_nothing(variant: Variant) {
     }
     let listener_changes = client.proxy.count(&zone, "listener_manager.listener_", "modified").await.unwrap();
 
-    let url = format!("http://{}", client.outbound("backend", Protocol::Http).unwrap());
-    let load = || {
-        let (url, (stop, stopped)) = (url.clone(), tokio::sync::watch::channel(false));
-        let task = tokio::spawn(async move {
-            let (kept_alive, mut calls) = (reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?, 0);
-            while !*stopped.borrow() {
-                kept_alive.get(&url).send().await?.error_for_status()?.bytes().await?;
-                calls += 1;
-            }
-            Result::<u32>::Ok(calls)
-        });
-        (stop, task)
-    };
-    let loads = [load(), load()];
+    let loads = [shop::Load::from(&client), shop::Load::from(&client)];
     let (other, mostly_green): (&[_], &[_]) = (&[("blue", 1)], &[("blue", 1), ("green", 1000)]);
     for round in 0..3 {
         for (rules, colour) in [
@@ -104,9 +91,8 @@ async fn changes_under_load_lose_nothing(variant: Variant) {
             eventually(is_back).await.unwrap();
         }
     }
-    for (stop, task) in loads {
-        stop.send_replace(true);
-        assert!(task.await.unwrap().unwrap() > 0);
+    for load in loads {
+        load.stop().await.unwrap();
     }
 
     let count = async |start, end| client.proxy.count(&zone, start, end).await.unwrap();
