@@ -1,4 +1,4 @@
-.PHONY: build demo test-binaries test test-envoys test-kubernetes test-transparent lint-deploy lint
+.PHONY: bench build demo test-binaries test test-envoys test-kubernetes test-transparent lint-deploy lint
 
 build:
 	cargo build --locked --workspace
@@ -7,6 +7,12 @@ build:
 demo:
 	cargo build --locked --release -p ursa
 	@envoy=$$(scripts/envoy) && $${CARGO_TARGET_DIR:-target}/release/ursactl demo --envoy "$$envoy" $(ARGS)
+
+# About ten minutes. `make bench ARGS="--peer path/to/kuma-cp"` measures another control plane in the same run.
+bench:
+	cargo build --locked --release -p ursa -p ursa-bench
+	@scripts/postgres
+	$${CARGO_TARGET_DIR:-target}/release/ursa-bench $${CARGO_TARGET_DIR:-target}/release/ursa-cp $(ARGS)
 
 # With the tests' features, so that the binaries and the tests share one build of every dependency.
 test-binaries:

@@ -85,6 +85,10 @@ impl Process {
         )
     }
 
+    pub fn id(&self) -> Option<u32> {
+        self.child.as_ref().map(Child::id)
+    }
+
     /// Ends it and its children at once.
     pub fn kill(&mut self) {
         if let Some(mut child) = self.child.take() {

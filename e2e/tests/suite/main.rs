@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod any_policy;
+mod benchmark;
 mod demo;
 mod examples;
 mod lifecycle;
