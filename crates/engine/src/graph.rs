@@ -42,6 +42,7 @@ struct Node {
     /// Watches on a query; 1 for an input that holds more than its default.
     pins: u32,
     dirty: bool,
+    running: bool,
 }
 
 impl Graph {
@@ -57,15 +58,28 @@ impl Graph {
         node
     }
 
-    /// The query's node, and whether it has to be computed.
-    pub fn query<Q: Query>(&mut self, query: &Q) -> (NodeId, bool) {
+    /// The query's node. A new one is dirty.
+    pub fn query<Q: Query>(&mut self, query: &Q) -> NodeId {
         if let Some(&node) = self.tables.of::<Q>().get(query) {
-            return (node, self.node(node).dirty);
+            return node;
         }
         let key = Arc::new(query.clone());
         let node = self.insert(Node { key: Some(Arc::new(QueryKey(key.clone()))), dirty: true, ..Node::default() });
         self.tables.of::<Q>().insert(key, node);
-        (node, true)
+        node
+    }
+
+    /// Has the node computed with the other dirty ones, if it needs to be.
+    pub fn schedule(&mut self, node: NodeId) {
+        self.dirty.push(Reverse((0, node)));
+    }
+
+    pub fn backlog(&self) -> usize {
+        self.dirty.len()
+    }
+
+    pub fn is_running(&self, node: NodeId) -> bool {
+        self.nodes[node as usize].running
     }
 
     pub fn update<I: Input>(&mut self, input: &I, edit: impl FnOnce(&mut I::Value) -> bool) {
@@ -102,18 +116,24 @@ impl Graph {
             .find(|&node| self.nodes[node as usize].dirty)
     }
 
-    /// Forgets what the node read last time, and hands out what is needed to compute it.
+    /// Forgets what a dirty node read last time, and hands out what is needed to compute it.
     pub fn begin(&mut self, id: NodeId) -> Option<(Arc<dyn NodeKey>, Option<Value>)> {
+        if !self.node(id).dirty {
+            return None;
+        }
         self.unlink(id);
         let node = self.node(id);
-        (node.dirty, node.height) = (false, 0);
+        (node.dirty, node.running, node.height) = (false, true, 0);
         let (key, previous) = (node.key.clone()?, node.value.clone());
         *self.counts.entry(key.name()).or_default() += 1;
         Some((key, previous))
     }
 
-    pub fn finish(&mut self, id: NodeId, value: Value) {
+    /// With `None`, the result came out the same.
+    pub fn finish(&mut self, id: NodeId, value: Option<Value>) {
         let node = self.node(id);
+        node.running = false;
+        let Some(value) = value else { return };
         node.value = Some(value);
         if node.pins > 0 {
             self.changed.push(id);

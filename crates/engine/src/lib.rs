@@ -9,9 +9,10 @@ mod graph;
 mod tests;
 mod view;
 
-use std::{cell::RefCell, collections::BTreeMap, hash::Hash, marker::PhantomData, sync::Arc};
+use std::{collections::BTreeMap, hash::Hash, marker::PhantomData, sync::Arc};
 
 use graph::{Graph, NodeId};
+use view::Shared;
 pub use view::View;
 
 /// The key of a value that is set from outside. One that was never set reads as the default.
@@ -43,12 +44,24 @@ impl<Q> Watch<Q> {
     }
 }
 
+/// Runs a task on several threads at once, and returns when all of them have finished it.
+pub type Crew = Box<dyn Fn(&(dyn Fn() + Sync)) + Send>;
+
+/// With fewer dirty queries than this, waking other threads costs more than it saves.
+const WORTH_A_CREW: usize = 16;
+
 #[derive(Default)]
 pub struct Engine {
-    graph: RefCell<Graph>,
+    shared: Shared,
+    crew: Option<Crew>,
 }
 
 impl Engine {
+    /// Shares large changes among threads. The results are the same.
+    pub fn employ(&mut self, crew: Crew) {
+        self.crew = Some(crew);
+    }
+
     pub fn set<I: Input>(&mut self, input: &I, value: I::Value) {
         self.update(input, |current| {
             let changed = *current != value;
@@ -59,55 +72,73 @@ impl Engine {
 
     /// Edits an input in place. `edit` says whether readers could tell the difference.
     pub fn update<I: Input>(&mut self, input: &I, edit: impl FnOnce(&mut I::Value) -> bool) {
-        self.graph.get_mut().update(input, edit);
+        self.graph().update(input, edit);
     }
 
     /// Brings every watched query up to date, and returns those whose results changed since the last call.
     pub fn settle(&mut self) -> Vec<WatchId> {
         self.propagate();
-        let graph = self.graph.get_mut();
+        let graph = self.graph();
         graph.collect_garbage();
         graph.take_changed().into_iter().map(WatchId).collect()
     }
 
     pub fn watch<Q: Query>(&mut self, query: &Q) -> Watch<Q> {
-        self.propagate();
-        let node = view::fresh(&self.graph, query);
-        self.graph.get_mut().pin(node);
+        self.prepare([query]);
+        let node = self.graph().query(query);
+        self.graph().pin(node);
         Watch { node, query: PhantomData }
+    }
+
+    /// Computes queries side by side, so that watching them before the next [`Engine::settle`] costs nothing more.
+    pub fn prepare<'a, Q: Query>(&mut self, queries: impl IntoIterator<Item = &'a Q>) {
+        self.propagate();
+        for query in queries {
+            let node = self.graph().query(query);
+            self.graph().schedule(node);
+        }
+        self.propagate();
     }
 
     /// What only this watch needed is dropped by the next [`Engine::settle`].
     pub fn unwatch<Q>(&mut self, watch: Watch<Q>) {
-        self.graph.get_mut().unpin(watch.node);
+        self.graph().unpin(watch.node);
     }
 
     /// The watched query's result as of the last [`Engine::settle`] or [`Engine::watch`].
     pub fn value<Q: Query>(&self, watch: &Watch<Q>) -> Arc<Q::Output> {
-        self.graph.borrow().value(watch.node)
+        self.shared.graph.lock().value(watch.node)
     }
 
     /// Reads current results once, keeping nothing that no watch needs.
     pub fn inspect<T>(&mut self, read: impl FnOnce(&View<'_>) -> T) -> T {
         self.propagate();
-        let result = read(&View::new(&self.graph, None));
-        self.graph.get_mut().collect_garbage();
+        let result = read(&View::new(&self.shared, None));
+        self.graph().collect_garbage();
         result
     }
 
     /// How often each type of query was computed since the last call.
     pub fn take_counts(&mut self) -> BTreeMap<&'static str, u64> {
-        self.graph.get_mut().take_counts()
+        self.graph().take_counts()
     }
 
     /// The number of inputs and results held.
     pub fn size(&self) -> usize {
-        self.graph.borrow().size()
+        self.shared.graph.lock().size()
     }
 
     fn propagate(&mut self) {
-        while let Some(node) = self.graph.get_mut().next_dirty() {
-            view::recompute(&self.graph, node);
+        while self.graph().backlog() > 0 {
+            let Self { shared, crew } = &*self;
+            shared.work(|backlog| crew.is_none() || backlog < WORTH_A_CREW);
+            if let Some(crew) = crew.as_ref().filter(|_| shared.graph.lock().backlog() > 0) {
+                crew(&|| shared.work(|_| true));
+            }
         }
+    }
+
+    fn graph(&mut self) -> &mut Graph {
+        self.shared.graph.get_mut()
     }
 }

@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use super::*;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -123,5 +125,36 @@ fn any_sequence_of_changes_ends_as_a_fresh_build_does() {
                 assert_eq!(*seen, fresh.inspect(|view| *view.get(&Maze(maze))), "seed {seed}");
             }
         }
+    }
+}
+
+#[test]
+fn several_threads_give_the_results_of_one() {
+    const CELLS: u8 = 200;
+    let mazes: Vec<_> = (0..CELLS).map(Maze).collect();
+    for seed in 0..10 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut alone, mut crewed, calls) = (Engine::default(), Engine::default(), Arc::new(AtomicU32::new(0)));
+        let counted = calls.clone();
+        crewed.employ(Box::new(move |task| {
+            counted.fetch_add(1, Ordering::Relaxed);
+            std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(task))));
+        }));
+        crewed.prepare(&mazes);
+        let watches: Vec<_> = mazes.iter().map(|maze| (alone.watch(maze), crewed.watch(maze))).collect();
+        for _ in 0..20 {
+            for _ in 0..50 {
+                let (cell, value) = (Cell(rng.u8(..CELLS)), rng.u8(..));
+                alone.set(&cell, value);
+                crewed.set(&cell, value);
+            }
+            let before: Vec<u8> = watches.iter().map(|(one, _)| *alone.value(one)).collect();
+            let (_, reported) = (alone.settle(), crewed.settle());
+            for ((one, many), before) in watches.iter().zip(before) {
+                assert_eq!(alone.value(one), crewed.value(many), "seed {seed}");
+                assert!(*alone.value(one) == before || reported.contains(&many.id()), "seed {seed}");
+            }
+        }
+        assert!(calls.load(Ordering::Relaxed) > 20);
     }
 }

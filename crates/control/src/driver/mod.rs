@@ -14,12 +14,15 @@ use std::{io, num::NonZero, sync::Arc, thread};
 
 pub use certificates::CertificateInfo;
 use tokio::sync::{mpsc, oneshot, watch};
-use ursa_engine::View;
+use ursa_engine::{Crew, View};
 use ursa_envoy::ProxyConfig;
 use ursa_model::Key;
 use ursa_store::Store;
 use ursa_translate::{Hashed, Installation, Node, Proxy, Purpose, Translation};
 use worker::{Command, Worker};
+
+/// They share one lock, so more would mostly wait.
+const MOST_TRANSLATORS: usize = 4;
 
 /// The thread ends when the last handle and attachment are dropped.
 #[derive(Clone)]
@@ -61,9 +64,10 @@ impl Driver {
     ) -> io::Result<Self> {
         let (commands, inbox) = mpsc::unbounded_channel();
         let (announce, ready) = watch::channel(false);
-        let signers = thread::available_parallelism().map_or(1, NonZero::get);
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(signers + 1).build()?;
+            tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(cores + 1).build()?;
+        let crew = crew(cores.min(MOST_TRANSLATORS));
         let (snapshots, (open, opened)) = (store.watch(), oneshot::channel());
         tokio::spawn(async move {
             complete.await;
@@ -72,7 +76,7 @@ impl Driver {
         thread::Builder::new().name("translate".into()).spawn(move || {
             runtime.block_on(async {
                 if opened.await.is_ok() {
-                    Worker::new(installation).run(snapshots, inbox, announce).await;
+                    Worker::new(installation, crew).run(snapshots, inbox, announce).await;
                 }
             });
             runtime.shutdown_background();
@@ -139,4 +143,17 @@ impl Driver {
         _ = self.commands.send(Command::Ask(Box::new(|worker| _ = reply.send(question(worker)))));
         answer.await.map_err(|_| Stopped)
     }
+}
+
+/// The calling thread and enough others to make `size`.
+fn crew(size: usize) -> Crew {
+    Box::new(move |task| {
+        thread::scope(|scope| {
+            for _ in 1..size {
+                // Without another thread, this one does it all.
+                _ = thread::Builder::new().name("translate".into()).spawn_scoped(scope, task);
+            }
+            task();
+        });
+    })
 }

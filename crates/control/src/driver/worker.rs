@@ -10,7 +10,7 @@ use tokio::{
     sync::{mpsc, watch},
     time::{Instant, sleep_until},
 };
-use ursa_engine::{View, Watch, WatchId};
+use ursa_engine::{Crew, View, Watch, WatchId};
 use ursa_model::Key;
 use ursa_store::Snapshot;
 use ursa_translate::{
@@ -33,6 +33,12 @@ pub(super) enum Command {
     Ask(Box<dyn FnOnce(&mut Worker) + Send>),
 }
 
+impl Command {
+    fn attached(&self) -> Option<&Proxy> {
+        if let Self::Attach(proxy, _) = self { Some(proxy) } else { None }
+    }
+}
+
 /// The result of work that was done beside the loop.
 pub(super) enum Outcome {
     Issued(Proxy, Box<Issued>),
@@ -53,9 +59,10 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn new(installation: Installation) -> Self {
+    pub fn new(installation: Installation, crew: Crew) -> Self {
         let (report, outcomes) = mpsc::unbounded_channel();
         let mut world = World::new(installation);
+        world.engine.employ(crew);
         Self {
             lookups: world.engine.watch(&Lookups),
             world,
@@ -93,6 +100,7 @@ impl Worker {
             }
             self.catch_up(&mut snapshots);
             if !commands.is_empty() {
+                self.world.engine.prepare(commands.iter().filter_map(Command::attached));
                 commands.drain(..).for_each(|command| self.obey(command));
                 self.settle();
             }
