@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     error::Error,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use imbl::{OrdMap, ordmap::DiffItem};
@@ -37,10 +37,25 @@ pub(crate) struct Shelf(OrdMap<(Str, Str), Arc<Item>>);
 /// An item with its wire name.
 type Named = (Str, Arc<Item>);
 
-struct Item {
+pub(crate) struct Item {
+    key: Key,
     encoded: Encoded,
+    for_kuma: OnceLock<Option<Bytes>>,
     /// The zone that it is relayed from, which does not get it back.
     home: Option<Str>,
+}
+
+impl Item {
+    /// `None` if it does not fit Kuma's form, and the peer takes no other.
+    pub fn bytes(&self, takes_json: bool) -> Option<Bytes> {
+        if takes_json {
+            return Some(self.encoded.bytes.clone());
+        }
+        let failed = |error: &_| tracing::error!(resource = %self.key, %error, "cannot sync this resource to Kuma");
+        self.for_kuma
+            .get_or_init(|| codec::for_kuma(self.key.kind, &self.encoded.bytes).inspect_err(failed).ok())
+            .clone()
+    }
 }
 
 impl PartialEq for Item {
@@ -61,8 +76,8 @@ impl Catalog {
 }
 
 impl Shelf {
-    /// What `zone` must be sent to get from `older` to here: each wire name with its bytes, or none for a removal.
-    pub fn changes_since(&self, older: &Shelf, zone: &str) -> Vec<(Str, Option<Bytes>)> {
+    /// What `zone` must be sent to get from `older` to here: each wire name with its item, or none for a removal.
+    pub fn changes_since(&self, older: &Shelf, zone: &str) -> Vec<(Str, Option<&Item>)> {
         let touched = older.0.diff(&self.0).map(|difference| match difference {
             DiffItem::Add(key, _) | DiffItem::Remove(key, _) | DiffItem::Update { new: (key, _), .. } => &key.0,
         });
@@ -70,7 +85,7 @@ impl Shelf {
         names.dedup();
         let change = |name: &Str| {
             let new = self.get(name, zone);
-            (new != older.get(name, zone)).then(|| (name.clone(), new.map(|item| item.encoded.bytes.clone())))
+            (new != older.get(name, zone)).then(|| (name.clone(), new))
         };
         names.into_iter().filter_map(change).collect()
     }
@@ -144,7 +159,8 @@ impl Cataloguer {
     fn item(&self, original: &Resource, now: &Snapshot) -> Result<Option<Named>, Box<dyn Error>> {
         let Some(copy) = self.direction.export(original, now)? else { return Ok(None) };
         let home = home_zone(original).filter(|_| self.direction == Direction::Down).cloned();
-        Ok(Some((wire_name(&copy.key), Arc::new(Item { encoded: codec::encode(&copy)?, home }))))
+        let item = Item { key: original.key.clone(), encoded: codec::encode(&copy)?, for_kuma: OnceLock::new(), home };
+        Ok(Some((wire_name(&copy.key), Arc::new(item))))
     }
 }
 

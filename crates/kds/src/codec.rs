@@ -30,7 +30,7 @@ pub(crate) enum CodecError {
 
 pub(crate) struct Encoded {
     pub bytes: Bytes,
-    /// Taken from the JSON, since protobuf maps come out in any order.
+    /// Not of the bytes, since protobuf maps come out in any order.
     pub hash: u128,
 }
 
@@ -40,6 +40,7 @@ pub(crate) struct Decoded {
     pub unknown_fields: Vec<String>,
 }
 
+/// With its spec as JSON, whatever its kind: several times cheaper than protobuf by reflection.
 pub(crate) fn encode(resource: &Resource) -> Result<Encoded, CodecError> {
     let Resource { key, labels, .. } = resource;
     let spec = resource.spec.to_json()?;
@@ -52,22 +53,29 @@ pub(crate) fn encode(resource: &Resource) -> Result<Encoded, CodecError> {
     let hash = hasher.digest128();
 
     let as_json = |json: String| Any { type_url: String::new(), value: json.into_bytes() };
-    let spec = match key.kind.encoding {
-        Encoding::Json => as_json(spec),
-        Encoding::Protobuf => {
-            let descriptor = message_of(key.kind)?;
-            let type_url = format!("{TYPE_PREFIX}{}", descriptor.full_name());
-            let message = DynamicMessage::deserialize(descriptor, &mut serde_json::Deserializer::from_str(&spec))?;
-            Any { type_url, value: message.encode_to_vec() }
-        }
-    };
     let labels = labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
     let meta = Meta { name: key.name.to_string(), mesh: key.mesh.to_string(), labels };
-    let inner = KumaResource { meta: Some(meta), spec: Some(spec), status: status.map(as_json) };
+    let inner = KumaResource { meta: Some(meta), spec: Some(as_json(spec)), status: status.map(as_json) };
     let packed =
         Any { type_url: format!("{TYPE_PREFIX}kuma.mesh.v1alpha1.KumaResource"), value: inner.encode_to_vec() };
     let named = NamedResource { version: format!("{hash:032x}"), resource: Some(packed), name: wire_name(key).into() };
     Ok(Encoded { bytes: named.encode_to_vec().into(), hash })
+}
+
+/// What [`encode`] gave, in the form that Kuma reads.
+pub(crate) fn for_kuma(kind: Kind, bytes: &Bytes) -> Result<Bytes, CodecError> {
+    if kind.encoding == Encoding::Json {
+        return Ok(bytes.clone());
+    }
+    let mut named = NamedResource::decode(bytes.clone())?;
+    let packed = named.resource.as_mut().ok_or(CodecError::Missing("content"))?;
+    let mut inner = KumaResource::decode(packed.value.as_slice())?;
+    let (spec, descriptor) = (inner.spec.as_mut().ok_or(CodecError::Missing("spec"))?, message_of(kind)?);
+    spec.type_url = format!("{TYPE_PREFIX}{}", descriptor.full_name());
+    let message = DynamicMessage::deserialize(descriptor, &mut serde_json::Deserializer::from_slice(&spec.value))?;
+    spec.value = message.encode_to_vec();
+    packed.value = inner.encode_to_vec();
+    Ok(named.encode_to_vec().into())
 }
 
 /// Fails as a whole only if not even the name can be read.
@@ -85,21 +93,20 @@ pub(crate) fn decode(
 fn decode_content(decoder: &Decoder, kind: Kind, bytes: &[u8]) -> Result<Decoded, CodecError> {
     let KumaResource { meta, spec, status } = KumaResource::decode(bytes)?;
     let (meta, spec) = (meta.ok_or(CodecError::Missing("name"))?, spec.ok_or(CodecError::Missing("spec"))?);
-    let (json, unknown_fields) = match kind.encoding {
-        Encoding::Json => {
-            let json = String::from_utf8(spec.value).map_err(|error| error.utf8_error())?;
-            let unknown_fields = decoder.unknown_fields(kind, &serde_json::from_str(&json)?);
-            (json, unknown_fields)
-        }
-        Encoding::Protobuf => {
-            let message = DynamicMessage::decode(message_of(kind)?, spec.value.as_slice())?;
-            let mut value = serde_json::to_value(&message)?;
-            restore_integers(&mut value);
-            (value.to_string(), message.unknown_fields().map(|field| format!("number {}", field.number())).collect())
-        }
+    let (body, unknown_fields) = if kind.encoding == Encoding::Json || spec.type_url.is_empty() {
+        let json = std::str::from_utf8(&spec.value)?;
+        let body = (kind.codec.spec_from_json)(json)?;
+        // What comes out as it went in has lost nothing, which is far cheaper to see than to search for.
+        let is_whole = body.to_json()? == json;
+        (body, if is_whole { Vec::new() } else { decoder.unknown_fields(kind, &serde_json::from_str(json)?) })
+    } else {
+        let message = DynamicMessage::decode(message_of(kind)?, spec.value.as_slice())?;
+        let mut value = serde_json::to_value(&message)?;
+        restore_integers(&mut value);
+        let unknown_fields = message.unknown_fields().map(|field| format!("number {}", field.number())).collect();
+        ((kind.codec.spec_from_json)(&value.to_string())?, unknown_fields)
     };
-    let key = Key::new(kind, meta.mesh, meta.name);
-    let mut resource = Resource::from_body(key, (kind.codec.spec_from_json)(&json)?);
+    let mut resource = Resource::from_body(Key::new(kind, meta.mesh, meta.name), body);
     resource.labels = meta.labels.into_iter().collect();
     resource.status = status.map(|status| decode_status(kind, &status.value)).transpose()?.flatten();
     Ok(Decoded { resource, unknown_fields })

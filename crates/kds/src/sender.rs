@@ -80,12 +80,19 @@ impl Sender {
         let mut responses = Vec::new();
         for (&kind, sent) in &mut self.sent {
             let (first, shelf) = (sent.is_none(), catalog.shelf(kind));
-            let incomplete = first && catalog.has_gap(kind);
+            let mut incomplete = catalog.has_gap(kind);
+            let mut changes = Vec::new();
+            for (name, item) in shelf.changes_since(sent.as_ref().unwrap_or(&Shelf::default()), &self.zone) {
+                match item.map(|item| item.bytes(batches)) {
+                    Some(None) => incomplete = true,
+                    bytes => changes.push((name, bytes.flatten())),
+                }
+            }
+            let incomplete = first && incomplete;
             // Kuma would prune whatever a first response lacks, so there it can be neither partial nor split.
             if incomplete && !batches {
                 continue;
             }
-            let changes = shelf.changes_since(&sent.take().unwrap_or_default(), &self.zone);
             *sent = Some(shelf);
             if first || !changes.is_empty() {
                 let chunks = chunked(changes, if first && !batches { usize::MAX } else { CHUNK_BYTES });

@@ -179,7 +179,7 @@ fn each_side_prunes_only_what_the_other_owns() {
 
 #[test]
 fn a_large_kind_is_split_for_ursa_and_applied_whole() {
-    let secret = |index: u8| Resource::new("default", format!("s{index}"), Secret::new([index; 400_000]));
+    let secret = |index: u8| Resource::new("default", format!("s{index}"), Secret::new([index; 350_000]));
     let (global, mut east) = ((0..8).map(secret).collect(), Snapshot::default());
     let of_secrets = |responses: &[DeltaResponse]| responses.iter().filter(|it| it.type_url == "Secret").count();
     assert_eq!(of_secrets(&Pipe::down_to_kuma().responses(&global)), 1);
@@ -249,4 +249,15 @@ fn a_relayed_service_says_how_many_instances_it_has() {
     };
     let copy = Direction::Down.export(&service, &Snapshot::default()).unwrap().unwrap();
     assert_eq!((copy.labels.value(label::INSTANCES).as_str(), copy.status), ("3", None));
+}
+
+#[test]
+fn only_a_peer_that_announced_it_gets_every_spec_as_json() {
+    let global = Snapshot::from_iter([resource("Mesh", "", "default", json!({}))]);
+    for (mut pipe, is_protobuf) in [(Pipe::down("east"), false), (Pipe::down_to_kuma(), true)] {
+        let sent: Vec<_> = pipe.responses(&global).into_iter().flat_map(|response| response.resources).collect();
+        let packed = NamedResource::decode(sent[0].clone()).unwrap().resource.unwrap();
+        let spec = KumaResource::decode(packed.value.as_slice()).unwrap().spec.unwrap();
+        assert_eq!(spec.type_url.ends_with(".Mesh"), is_protobuf);
+    }
 }

@@ -17,10 +17,16 @@ fn names_hash_as_kumas_do() {
     assert_eq!(hashed_name("default", &"n".repeat(253), "", "").len(), 253);
 }
 
+/// For an Ursa peer, and for a Kuma one.
+fn forms(resource: &Resource) -> [prost::bytes::Bytes; 2] {
+    let own = codec::encode(resource).unwrap().bytes;
+    [own.clone(), codec::for_kuma(resource.key.kind, &own).unwrap()]
+}
+
 #[test]
-fn a_spec_is_protobuf_or_json_as_its_kind_says() {
+fn for_kuma_a_spec_is_protobuf_or_json_as_its_kind_says() {
     let sent = |resource: &Resource| {
-        let named = NamedResource::decode(codec::encode(resource).unwrap().bytes).unwrap();
+        let named = NamedResource::decode(forms(resource)[1].clone()).unwrap();
         let spec = KumaResource::decode(named.resource.unwrap().value.as_slice()).unwrap().spec.unwrap();
         (named.name, spec.type_url, spec.value)
     };
@@ -51,9 +57,10 @@ fn protobufs_special_types_come_back_unchanged() {
         resource("Dataplane", "m", "a", dataplane).with_labels([("team", "é")]),
         resource("Secret", "m", "empty", json!({})),
     ] {
-        let bytes = codec::encode(&original).unwrap().bytes;
-        let (_, decoded) = codec::decode(&Decoder::new(registry()), original.key.kind, bytes).unwrap();
-        assert_eq!(decoded.unwrap().resource, original);
+        for bytes in forms(&original) {
+            let (_, decoded) = codec::decode(&Decoder::new(registry()), original.key.kind, bytes).unwrap();
+            assert_eq!(decoded.unwrap().resource, original);
+        }
     }
 }
 
