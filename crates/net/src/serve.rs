@@ -1,6 +1,7 @@
 use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use axum::{BoxError, Router, extract::ConnectInfo};
+use futures::TryFutureExt;
 use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
@@ -24,6 +25,8 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(60);
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(20);
+/// How much of a stream is rendered ahead of its client.
+const SEND_BUFFER_BYTES: usize = 64 << 10;
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 const STOP_GRACE: Duration = Duration::from_secs(3);
 
@@ -69,7 +72,7 @@ impl Connection {
         stream.set_nodelay(true)?;
         // Boxed, so that a connection's task holds only the state of the phase that it is in.
         let Some(tls) = tls else { return Box::pin(self.speak_http(stream)).await };
-        let handshake = Box::pin(timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(tls).accept(stream)));
+        let handshake = Box::pin(timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(tls).accept(stream).map_ok(Box::new)));
         let Some(stream) = self.stop.run_until_cancelled(handshake).await else { return Ok(()) };
         Box::pin(self.speak_http(stream??)).await
     }
@@ -80,6 +83,7 @@ impl Connection {
         builder
             .http2()
             .timer(TokioTimer::new())
+            .max_send_buf_size(SEND_BUFFER_BYTES)
             .keep_alive_interval(KEEPALIVE_INTERVAL)
             .keep_alive_timeout(KEEPALIVE_TIMEOUT);
         let used = Notify::new();

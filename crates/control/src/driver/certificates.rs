@@ -38,8 +38,15 @@ pub(super) struct Issued {
     pub renew_at: Instant,
 }
 
-/// The latest CA of each name, parsed.
-type Authorities = Mutex<HashMap<(Str, Str), ((Blob, Blob), Arc<Authority>)>>;
+/// The latest CA of each name.
+type Authorities = Mutex<HashMap<(Str, Str), Arc<Loaded>>>;
+
+struct Loaded {
+    source: (Blob, Blob, Option<Str>),
+    authority: Authority,
+    /// Shared by all that it certifies.
+    trust: Option<Arc<Encoded>>,
+}
 
 pub(super) struct Signer {
     authorities: Arc<Authorities>,
@@ -69,7 +76,7 @@ fn issue(
     authorities: &Authorities,
     request: &CertificateRequest,
 ) -> Result<(Duration, Certificate), ursa_identity::Error> {
-    let (authority, now) = (authority(authorities, request)?, Timestamp::now());
+    let (loaded, now) = (load(authorities, request)?, Timestamp::now());
     let names = match &request.subject {
         Subject::Workload { mesh, tags } => {
             workload_sans(mesh, tags.iter().flat_map(Labels::iter).map(|(key, value)| (key.as_str(), value.as_str())))
@@ -77,32 +84,35 @@ fn issue(
         Subject::Identity(id) => vec![San::Uri(id.to_string())],
         Subject::Admin { hosts } => hosts.iter().map(|host| San::host(host)).collect(),
     };
-    let certified = authority.issue(&names, now, request.issuer.lifetime.to_std())?;
+    let certified = loaded.authority.issue(&names, now, request.issuer.lifetime.to_std())?;
     let identity = Type::TlsCertificate(TlsCertificate {
         certificate_chain: build::inline_bytes(certified.cert_pem),
         private_key: build::inline_bytes(certified.key_pem),
         ..Default::default()
     });
-    let trust =
-        CertificateValidationContext { trusted_ca: build::inline_bytes(authority.cert_pem()), ..Default::default() };
-    let trust = request.trust_secret.as_ref().map(|name| (name, Type::ValidationContext(trust)));
-    let secrets = [(&request.secret, identity)].into_iter().chain(trust).map(|(name, content)| {
-        Arc::new(Encoded::new(name.clone(), &Secret { name: name.to_string(), r#type: Some(content) }))
-    });
+    let secrets = [secret(&request.secret, identity)].into_iter().chain(loaded.trust.clone());
     let info = CertificateInfo { backend: request.issuer.name.clone(), issued: now, expires: certified.not_after };
     let workload = (!matches!(request.subject, Subject::Admin { .. })).then_some(info);
     let lifetime = certified.not_after.duration_since(now).try_into().unwrap_or_default();
     Ok((lifetime, Certificate { secrets: secrets.collect(), workload }))
 }
 
-fn authority(authorities: &Authorities, request: &CertificateRequest) -> Result<Arc<Authority>, ursa_identity::Error> {
+fn load(authorities: &Authorities, request: &CertificateRequest) -> Result<Arc<Loaded>, ursa_identity::Error> {
     let Issuer { name, cert, key, .. } = &request.issuer;
-    let (slot, material) = ((request.secret.clone(), name.clone()), (cert.clone(), key.clone()));
-    let mut authorities = authorities.lock();
-    if let Some((_, authority)) = authorities.get(&slot).filter(|(known, _)| *known == material) {
-        return Ok(authority.clone());
+    let slot = (request.secret.clone(), name.clone());
+    let (source, mut authorities) = ((cert.clone(), key.clone(), request.trust_secret.clone()), authorities.lock());
+    if let Some(loaded) = authorities.get(&slot).filter(|known| known.source == source) {
+        return Ok(loaded.clone());
     }
-    let authority = Arc::new(Authority::load(cert, key)?);
-    authorities.insert(slot, (material, authority.clone()));
-    Ok(authority)
+    let authority = Authority::load(cert, key)?;
+    let trust =
+        CertificateValidationContext { trusted_ca: build::inline_bytes(authority.cert_pem()), ..Default::default() };
+    let trust = request.trust_secret.as_ref().map(|name| secret(name, Type::ValidationContext(trust)));
+    let loaded = Arc::new(Loaded { source, authority, trust });
+    authorities.insert(slot, loaded.clone());
+    Ok(loaded)
+}
+
+fn secret(name: &Str, content: Type) -> Arc<Encoded> {
+    Arc::new(Encoded::new(name.clone(), &Secret { name: name.to_string(), r#type: Some(content) }))
 }

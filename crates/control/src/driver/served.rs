@@ -1,12 +1,11 @@
 //! One proxy's translation and certificates, put together for its streams.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use tokio::{sync::watch, time::Instant};
 use tracing::warn;
 use ursa_engine::Watch;
 use ursa_envoy::{Layer, ProxyConfig, ResourceType};
-use ursa_model::Str;
 use ursa_translate::{Proxy, Translation, mtls::CertificateRequest};
 
 use super::certificates::{Certificate, CertificateInfo, Issued, Signer};
@@ -24,7 +23,7 @@ pub(super) struct Served {
     translation: Arc<Option<Translation>>,
     /// Its resource has gone, so its certificates are left to expire.
     deleted: bool,
-    certificates: BTreeMap<Str, Slot>,
+    certificates: Box<[Slot]>,
     published: Option<Arc<ProxyConfig>>,
     subscribers: Vec<Subscriber>,
     holds: usize,
@@ -75,25 +74,26 @@ impl Served {
             warn!(proxy = %self.proxy.key, culprit = %fault.culprit, error = fault.message, "withholding part of a proxy's configuration");
         }
 
-        self.certificates.retain(|secret, _| new.certificates.iter().any(|request| request.secret == *secret));
-        for request in &new.certificates {
-            let old = self.certificates.get_mut(&request.secret);
+        let mut held = std::mem::take(&mut self.certificates).into_vec();
+        let slot_for = |request: &CertificateRequest| {
             let lapsed = |slot: &Slot| !slot.signing && slot.renew_at.is_none();
-            if old.as_ref().is_none_or(|slot| slot.request != *request || lapsed(slot)) {
-                let (current, renew_at) = old.map(|slot| (slot.current.take(), slot.renew_at)).unwrap_or_default();
-                self.certificates.insert(
-                    request.secret.clone(),
-                    Slot { request: request.clone(), current, signing: true, renew_at },
-                );
-                signer.sign(&self.proxy, request);
+            let old = held.extract_if(.., |slot| slot.request.secret == request.secret).next();
+            match old {
+                Some(slot) if slot.request == *request && !lapsed(&slot) => slot,
+                old => {
+                    signer.sign(&self.proxy, request);
+                    let (current, renew_at) = old.map(|slot| (slot.current, slot.renew_at)).unwrap_or_default();
+                    Slot { request: request.clone(), current, signing: true, renew_at }
+                }
             }
-        }
+        };
+        self.certificates = new.certificates.iter().map(slot_for).collect();
         self.translation = translation;
         self.publish();
     }
 
     pub fn issued(&mut self, Issued { request, result, renew_at }: Issued) {
-        let Some(slot) = self.certificates.get_mut(&request.secret).filter(|slot| slot.request == request) else {
+        let Some(slot) = self.certificates.iter_mut().find(|slot| slot.request == request) else {
             return;
         };
         (slot.signing, slot.renew_at) = (false, Some(renew_at));
@@ -108,11 +108,11 @@ impl Served {
 
     /// When the next certificate is due.
     pub fn renewal(&self) -> Option<Instant> {
-        self.certificates.values().filter_map(|slot| slot.renew_at).min()
+        self.certificates.iter().filter_map(|slot| slot.renew_at).min()
     }
 
     pub fn renew(&mut self, now: Instant, signer: &Signer) {
-        for slot in self.certificates.values_mut() {
+        for slot in self.certificates.iter_mut() {
             let is_due = slot.renew_at.take_if(|due| *due <= now).is_some();
             if is_due && !self.deleted && !std::mem::replace(&mut slot.signing, true) {
                 signer.sign(&self.proxy, &slot.request);
@@ -123,14 +123,14 @@ impl Served {
     fn publish(&mut self) {
         let Some(translation) = &*self.translation else { return };
         // The first configuration goes out whole. Later ones do not wait for signing.
-        if self.published.is_none() && self.certificates.values().any(|slot| slot.signing) {
+        if self.published.is_none() && self.certificates.iter().any(|slot| slot.signing) {
             return;
         }
         let mut config = translation.config.clone();
-        let held = self.certificates.values().filter_map(|slot| slot.current.as_ref());
+        let held = self.certificates.iter().filter_map(|slot| slot.current.as_ref());
         config.secrets.push(Layer::new(held.flat_map(|certificate| certificate.secrets.iter().cloned())));
-        let missing = self.certificates.iter().filter(|(_, slot)| slot.current.is_none());
-        config.withheld.extend(missing.map(|(secret, _)| (ResourceType::Secret, secret.clone())));
+        let missing = self.certificates.iter().filter(|slot| slot.current.is_none());
+        config.withheld.extend(missing.map(|slot| (ResourceType::Secret, slot.request.secret.clone())));
         if self.published.as_deref() != Some(&config) {
             self.published = Some(Arc::new(config));
             self.notify();
@@ -138,7 +138,7 @@ impl Served {
     }
 
     fn notify(&self) {
-        let certificate = self.certificates.values().find_map(|slot| slot.current.as_ref()?.workload.clone());
+        let certificate = self.certificates.iter().find_map(|slot| slot.current.as_ref()?.workload.clone());
         for subscriber in &self.subscribers {
             replace_if_changed(&subscriber.certificate, &certificate, PartialEq::eq);
             replace_if_changed(&subscriber.config, &self.published, |a, b| {

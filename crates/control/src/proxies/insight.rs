@@ -42,6 +42,7 @@ pub(super) fn plan(snapshot: &Snapshot, proxy: &Key, links: &[Arc<Link>], commit
     subscriptions.sort_by_key(|subscription| subscription.connect_time);
     let mut excess = subscriptions.iter().filter(|each| !each.is_open()).count().saturating_sub(HISTORY);
     subscriptions.retain(|each| each.is_open() || excess.checked_sub(1).map(|left| excess = left).is_none());
+    subscriptions.shrink_to_fit();
 
     let (mesh, name, metadata) = (proxy.mesh.clone(), proxy.name.clone(), Some(newest.introduction.metadata.clone()));
     let insight = if proxy.kind.is::<ZoneIngress>() {

@@ -155,6 +155,13 @@ impl Subscription {
             entry.rejected |= !accepted && entry.serial <= serial;
             entry.serial > serial || (entry.rejected && !(accepted && whole))
         });
+        // A tree keeps its last node when emptied, and these are empty for most of a stream's life.
+        if self.unconfirmed.is_empty() {
+            self.unconfirmed.clear();
+        }
+        if self.owed.is_empty() {
+            self.owed.clear();
+        }
         true
     }
 
