@@ -4,6 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
     logging,
@@ -57,11 +58,20 @@ pub fn main() -> ExitCode {
 fn run(arguments: &Arguments) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new;
     match arguments.command {
-        Command::Run => runtime()?.block_on(wiring::run(configure(arguments)?))?,
+        Command::Run => {
+            allow_every_file();
+            runtime()?.block_on(wiring::run(configure(arguments)?))?;
+        }
         Command::Migrate(Migrate::Up) => println!("{}", runtime()?.block_on(wiring::migrate(&configure(arguments)?))?),
         Command::Version => println!("Ursa: {}", env!("CARGO_PKG_VERSION")),
     }
     Ok(())
+}
+
+/// Each proxy takes a file descriptor, and the usual soft limit is 1,024.
+fn allow_every_file() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
 /// Loads the settings, and starts logging as they say.
