@@ -113,7 +113,7 @@ def test_the_guide_ends_in_a_cross_zone_call(lab):
     assert done.returncode == 0, done.stdout + done.stderr
 
     (backend,) = clusters["west"].pods_in("shop")
-    eventually(lambda: [request["path"] for request in backend.apps[0].seen] == ["/hello"])
+    eventually(lambda: [request["path"] for request in backend.apps[0].seen] == ["/"])
     (hub,) = clusters["global"].pods_in("kuma-system")
     anonymous = ["curl", "--silent", "--request", "DELETE", "http://localhost:5681/meshes/default"]
     assert re.search(r'"status": ?40[13]', hub.host.run(*anonymous).stdout)

@@ -137,6 +137,8 @@ controlPlane:
   globalZoneSyncService:
     # On global, create the Service that zones dial.
     enabled: true
+    # Its name. If empty, `ursa-global-zone-sync`.
+    name: ""
     # Its type.
     # @schema {enum: [ClusterIP, NodePort, LoadBalancer]}
     type: LoadBalancer
@@ -193,6 +195,8 @@ controlPlane:
   image:
     # The image's name in the registry.
     repository: ursa-cp
+    # Its registry, if not the global one.
+    registry: ""
     # Its tag, if not the global one.
     tag: ""
     # When it is pulled.
@@ -251,7 +255,7 @@ controlPlane:
   serviceAccountAnnotations: {}
   # Mount the service account's token.
   automountServiceAccountToken: true
-  # The container's lifecycle hooks.
+  # The container's lifecycle hooks. If empty, a pod that is stopped first serves for five more seconds.
   lifecycle: {}
   # How long a pod gets to stop, in seconds.
   terminationGracePeriodSeconds: 30
@@ -305,6 +309,8 @@ dataPlane:
   image:
     # The name of the image of sidecars, the ingress and the egress.
     repository: ursa-dp
+    # Its registry, if not the global one.
+    registry: ""
     # Its tag, if not the global one.
     tag: ""
     # When it and the init container's are pulled.
@@ -313,6 +319,8 @@ dataPlane:
   initImage:
     # The name of the init container's image.
     repository: ursa-init
+    # Its registry, if not the global one.
+    registry: ""
     # Its tag, if not the global one.
     tag: ""
   sidecarContainer:
@@ -346,6 +354,8 @@ ingress:
   service:
     # Create the Service.
     enabled: true
+    # Its name. If empty, `ursa-ingress`.
+    name: ""
     # Its type.
     # @schema {enum: [ClusterIP, NodePort, LoadBalancer]}
     type: LoadBalancer
@@ -429,7 +439,7 @@ ingress:
   deploymentAnnotations: {}
   # Annotations for the ServiceAccount.
   serviceAccountAnnotations: {}
-  # Mount the service account's token.
+  # Mount the service account's token in the pod. The proxy, which needs one, is otherwise given its own.
   automountServiceAccountToken: true
   # The container's lifecycle hooks.
   lifecycle: {}
@@ -456,6 +466,8 @@ egress:
   service:
     # Create the Service.
     enabled: true
+    # Its name. If empty, `ursa-egress`.
+    name: ""
     # Its type.
     # @schema {enum: [ClusterIP, NodePort, LoadBalancer]}
     type: ClusterIP
@@ -539,7 +551,7 @@ egress:
   deploymentAnnotations: {}
   # Annotations for the ServiceAccount.
   serviceAccountAnnotations: {}
-  # Mount the service account's token.
+  # Mount the service account's token in the pod. The proxy, which needs one, is otherwise given its own.
   automountServiceAccountToken: true
   # The container's lifecycle hooks.
   lifecycle: {}

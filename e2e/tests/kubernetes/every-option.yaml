@@ -42,12 +42,14 @@ controlPlane:
             matchLabels: {app: '{{ include "kuma.name" . }}-control-plane'}
   dns: {config: {searches: [example.com]}}
 dataPlane:
+  image: {registry: mirror.example.com}
   sidecarContainer:
     resources: {limits: {cpu: 2}}
 ingress:
   enabled: true
   replicas: 2
-  service: {loadBalancerSourceRanges: [192.0.2.0/24]}
+  automountServiceAccountToken: false
+  service: {name: door, loadBalancerSourceRanges: [192.0.2.0/24]}
   startupProbe: {enabled: true}
   podDisruptionBudget: {enabled: true}
   topologySpreadConstraints: |

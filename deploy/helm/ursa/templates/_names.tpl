@@ -19,6 +19,10 @@
 {{ include "ursa.service" . }}
 {{- end }}
 
+{{- define "ursa.syncService" -}}
+{{ .Values.controlPlane.globalZoneSyncService.name | default (printf "%s-global-zone-sync" (include "ursa.name" .)) }}
+{{- end }}
+
 {{/* The Kubernetes user that the control plane is. */}}
 {{- define "ursa.user" -}}
 system:serviceaccount:{{ .Release.Namespace }}:{{ include "ursa.controlPlane" . }}
@@ -44,11 +48,21 @@ system:serviceaccount:{{ .Release.Namespace }}:{{ include "ursa.controlPlane" . 
 {{- if not (or $tls.secretName $tls.certManager.enabled) }}true{{ end }}
 {{- end }}
 
-{{/* The names that a certificate needs besides the Service's, as YAML. */}}
+{{/* The names at which other clusters dial, as YAML. */}}
 {{- define "ursa.publicNames" -}}
 {{- $cp := .Values.controlPlane }}
 {{- $address := eq $cp.mode "global" | ternary $cp.globalZoneSyncService.loadBalancerIP "" }}
 {{- append ($cp.tls.general.names | default list) $address | compact | uniq | toYaml }}
+{{- end }}
+
+{{/* The names that a certificate needs besides the Service's, as YAML. A zone may be in global's own cluster. */}}
+{{- define "ursa.moreNames" -}}
+{{- $names := include "ursa.publicNames" . | fromYamlArray }}
+{{- if eq .Values.controlPlane.mode "global" }}
+{{- $sync := printf "%s.%s" (include "ursa.syncService" .) .Release.Namespace }}
+{{- $names = concat $names (list $sync (printf "%s.svc" $sync)) }}
+{{- end }}
+{{- uniq $names | toYaml }}
 {{- end }}
 
 {{/* Takes the root and an image's values. */}}

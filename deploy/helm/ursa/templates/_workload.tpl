@@ -19,7 +19,7 @@ app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
 {{/* Also takes more `labels`, `annotations`, the object's name `as` if it has another, and `clusterWide`. */}}
 {{- define "ursa.metadata" -}}
 metadata:
-  name: {{ .as | default .name }}
+  name: {{ .as | default .name | quote }}
   {{- if not .clusterWide }}
   namespace: {{ .root.Release.Namespace | quote }}
   {{- end }}
@@ -81,16 +81,15 @@ topologySpreadConstraints:
       matchLabels: {{- include "ursa.selector" $ | nindent 8 }}
   {{- end }}
   {{- end }}
-{{- with $values.dns }}
 {{- if $values.hostNetwork }}
 hostNetwork: true
 {{- end }}
-{{- with .policy | default ($values.hostNetwork | default false | ternary "ClusterFirstWithHostNet" "") }}
+{{- $dns := $values.dns | default dict }}
+{{- with $dns.policy | default ($values.hostNetwork | default false | ternary "ClusterFirstWithHostNet" "") }}
 dnsPolicy: {{ . }}
 {{- end }}
-{{- if values (.config | default dict) | compact }}
-dnsConfig: {{- toYaml .config | nindent 2 }}
-{{- end }}
+{{- if values ($dns.config | default dict) | compact }}
+dnsConfig: {{- toYaml $dns.config | nindent 2 }}
 {{- end }}
 {{- end }}
 
@@ -115,7 +114,11 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 {{ include "ursa.metadata" $ }}
 spec:
-  maxUnavailable: {{ .maxUnavailable }}
+  {{- $most := toString .maxUnavailable }}
+  {{- if not (regexMatch "^[0-9]+%?$" $most) }}
+  {{- fail (printf "the disruption budget of %s has maxUnavailable %q; write a number, or a percentage" $.name $most) }}
+  {{- end }}
+  maxUnavailable: {{ $most }}
   # Or pods that cannot become ready would keep their nodes from being drained.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:

@@ -22,7 +22,7 @@
             - --proxy-type={{ $role }}
             - --log-level={{ $values.logLevel }}
             - --drain-time={{ $values.drainTime }}
-            - --cp-address=https://{{ include "ursa.service" $ }}.{{ $.Release.Namespace }}:5678
+            - {{ printf "--cp-address=https://%s.%s:5678" (include "ursa.service" $) $.Release.Namespace | quote }}
             - --ca-cert-file=/etc/ursa/ca/ca.crt
             - --dataplane-token-file=/var/run/secrets/kubernetes.io/serviceaccount/token
           env:
@@ -50,16 +50,24 @@
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: ca, mountPath: /etc/ursa/ca, readOnly: true}
+            {{- if not $values.automountServiceAccountToken }}
+            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if not $values.automountServiceAccountToken }}
+        - name: token
+          projected:
+            sources: [{serviceAccountToken: {path: token}}]
+        {{- end }}
         - name: tmp
           emptyDir: {sizeLimit: 10M}
         - name: ca
           secret:
-            secretName: {{ include "ursa.caSecret" $ }}
+            secretName: {{ include "ursa.caSecret" $ | quote }}
             items: [{key: ca.crt, path: ca.crt}]
 {{- include "ursa.companions" $part }}
 {{- if $values.service.enabled }}
-{{- include "ursa.exposure" (merge (dict "service" $values.service "portName" $role "targetPort" $port) $part) }}
+{{- include "ursa.exposure" (merge (dict "service" $values.service "as" $values.service.name "portName" $role "targetPort" $port) $part) }}
 {{- end }}
 {{- end }}
 {{- end }}

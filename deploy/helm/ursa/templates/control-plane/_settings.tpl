@@ -52,7 +52,7 @@ general:
   tlsCertFile: /etc/ursa/tls/tls.crt
   tlsKeyFile: /etc/ursa/tls/tls.key
   {{- else }}
-  tlsNames: {{- include "ursa.publicNames" . | nindent 4 }}
+  tlsNames: {{- include "ursa.moreNames" . | nindent 4 }}
   {{- end }}
 apiServer:
   # Anyone who may forward a port, and any other container in the pod, comes from loopback.

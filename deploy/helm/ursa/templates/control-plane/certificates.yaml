@@ -54,7 +54,7 @@ spec:
 {{- $hosts := list $service (printf "%s.svc" $service) }}
 {{- $addresses := list }}
 {{- range .dnsNames }}{{ $hosts = append $hosts (tpl . $) }}{{ end }}
-{{- range include "ursa.publicNames" $ | fromYamlArray }}
+{{- range include "ursa.moreNames" $ | fromYamlArray }}
 {{- if regexMatch "^[0-9.]+$|:" . }}{{ $addresses = append $addresses . }}{{ else }}{{ $hosts = append $hosts . }}{{ end }}
 {{- end }}
 ---

@@ -90,6 +90,11 @@ volumeMounts:
             timeoutSeconds: 5
           {{- with $cp.lifecycle }}
           lifecycle: {{- toYaml . | nindent 12 }}
+          {{- else }}
+          # The API server goes on calling the webhooks here until it learns that the pod is leaving.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "5"]}
           {{- end }}
       volumes:
         # In memory, since it holds a copy of the certificate's key.

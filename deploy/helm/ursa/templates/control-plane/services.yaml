@@ -31,7 +31,7 @@ spec:
 {{- end }}
 
 {{- if and (eq $cp.mode "global") $cp.globalZoneSyncService.enabled }}
-{{- $sync := dict "as" (printf "%s-global-zone-sync" (include "ursa.name" .)) "service" $cp.globalZoneSyncService }}
+{{- $sync := dict "as" (include "ursa.syncService" .) "service" $cp.globalZoneSyncService }}
 {{- include "ursa.exposure" (merge $sync (dict "portName" "global-zone-sync" "targetPort" 5685) $part) }}
 {{- end }}
 
@@ -55,7 +55,7 @@ spec:
           - path: {{ quote .path }}
             pathType: {{ .pathType }}
             backend:
-              service: {name: {{ $service }}, port: {number: {{ int .servicePort }}}}
+              service: {name: {{ quote $service }}, port: {number: {{ int .servicePort }}}}
 {{- end }}
 {{- end }}
 

@@ -7,7 +7,7 @@ sideEffects: None
 clientConfig:
   service:
     namespace: {{ quote $root.Release.Namespace }}
-    name: {{ include "ursa.service" $root }}
+    name: {{ include "ursa.service" $root | quote }}
     path: {{ index . 2 }}
   {{- with $root.Values.controlPlane.tls.general.caBundle }}
   caBundle: {{ quote . }}
