@@ -14,6 +14,9 @@ use crate::{
 
 /// Users' text never contains NUL, so it can neither pass for a stamp nor for a hole.
 const STAMP: &str = "\0\u{1}";
+/// Stands for the name of each [instance](crate::Encoded::instance) of the resource that it is in.
+pub const INSTANCE_NAME: &str = "\0\u{1}\0z";
+const INSTANCE_LETTER: u8 = b'z';
 
 /// Something that differs between the proxies that share a resource. Format it into a [`stamped`] string.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +82,7 @@ pub(crate) struct Template {
 enum Piece {
     Literal(Bytes),
     Hole(Hole),
+    InstanceName,
     /// A length-delimited field, whose length depends on the caller.
     Field(u32, Vec<Piece>),
 }
@@ -94,14 +98,12 @@ impl Template {
         Some(Self { pieces, holes })
     }
 
-    pub fn rendered_len(&self, caller: &Caller) -> usize {
-        len(&self.pieces, caller)
+    pub fn rendered_len(&self, caller: &Caller, name: &str) -> usize {
+        len(&self.pieces, caller, name)
     }
 
-    pub fn render(&self, caller: &Caller) -> Bytes {
-        let mut out = Vec::with_capacity(self.rendered_len(caller));
-        write(&self.pieces, caller, &mut out);
-        out.into()
+    pub fn write(&self, caller: &Caller, name: &str, out: &mut Vec<u8>) {
+        write(&self.pieces, caller, name, out);
     }
 
     /// Mixes in only the values that this template uses, so that a change to another resends nothing.
@@ -151,29 +153,33 @@ fn cut_text(text: &Bytes, holes: &mut Vec<Hole>) -> Vec<Piece> {
             if !holes.contains(&hole) {
                 holes.push(hole);
             }
+        } else if *letter == INSTANCE_LETTER {
+            pieces.push(Piece::InstanceName);
         }
         pieces.push(Piece::Literal(text.slice_ref(literal)));
     }
     pieces
 }
 
-fn len(pieces: &[Piece], caller: &Caller) -> usize {
+fn len(pieces: &[Piece], caller: &Caller, name: &str) -> usize {
     let piece_len = |piece: &Piece| match piece {
         Piece::Literal(bytes) => bytes.len(),
         Piece::Hole(hole) => caller.get(*hole).len(),
-        Piece::Field(number, inner) => field_len(*number, len(inner, caller)),
+        Piece::InstanceName => name.len(),
+        Piece::Field(number, inner) => field_len(*number, len(inner, caller, name)),
     };
     pieces.iter().map(piece_len).sum()
 }
 
-fn write(pieces: &[Piece], caller: &Caller, out: &mut Vec<u8>) {
+fn write(pieces: &[Piece], caller: &Caller, name: &str, out: &mut Vec<u8>) {
     for piece in pieces {
         match piece {
             Piece::Literal(bytes) => out.extend_from_slice(bytes),
             Piece::Hole(hole) => out.extend_from_slice(caller.get(*hole).as_bytes()),
+            Piece::InstanceName => out.extend_from_slice(name.as_bytes()),
             Piece::Field(number, inner) => {
-                put_header(out, *number, len(inner, caller));
-                write(inner, caller, out);
+                put_header(out, *number, len(inner, caller, name));
+                write(inner, caller, name, out);
             }
         }
     }

@@ -17,7 +17,7 @@ pub use codec::{UnpackError, encode, pack, unpack};
 pub use config::{ProxyConfig, ResourceType};
 pub use encoded::Encoded;
 pub use envoy_types::pb;
-pub use holes::{Caller, Hole, stamped};
+pub use holes::{Caller, Hole, INSTANCE_NAME, stamped};
 pub use layer::{Layer, ResourceSet};
 pub use references::redirect;
 

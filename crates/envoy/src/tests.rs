@@ -61,6 +61,31 @@ fn holes_are_filled_inside_any() {
 }
 
 #[test]
+fn an_instance_has_the_bytes_of_a_resource_that_was_built_whole() {
+    let whole = |name: &str, inner: &str| Listener {
+        name: name.into(),
+        address: build::socket_address("127.0.0.1", 80u16).filter(|_| !name.is_empty()),
+        ..listener(pack(&Cluster {
+            name: format!("{inner}#0"),
+            alt_stat_name: stamped(Hole::Name),
+            ..Default::default()
+        }))
+    };
+    let pattern = Arc::new(Encoded::new("", &whole("", INSTANCE_NAME)).sending_to(["web"]));
+    let caller = Caller::default().with(Hole::Name, "caller");
+    let versions = ["short".to_owned(), "long".repeat(100)].map(|name| {
+        let own = Listener { filter_chains: Vec::new(), ..whole(&name, "") };
+        let instance = Encoded::instance(&pattern, &name, &own);
+        let expected = Encoded::new(&name, &whole(&name, &name)).render(&caller);
+        assert_eq!((instance.render(&caller), instance.rendered_len(&caller)), (expected.clone(), expected.len()));
+        assert_eq!(instance.clusters(), ["web"]);
+        assert_ne!(instance.version(&caller), instance.version(&Caller::default()));
+        instance.version(&caller)
+    });
+    assert_ne!(versions[0], versions[1]);
+}
+
+#[test]
 fn bytes_fields_have_no_holes() {
     let key = TlsCertificate { private_key: build::inline_bytes(stamped(Hole::Name)), ..Default::default() };
     let secret = Secret { name: "s".into(), r#type: Some(secret::Type::TlsCertificate(key)) };

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use ursa_envoy::{Encoded, Layer, ProxyConfig, ResourceType};
+use ursa_envoy::{Encoded, INSTANCE_NAME, Layer, ProxyConfig, ResourceType};
 use ursa_model::{Key, Str};
 
 use crate::{
-    envoy::{cluster::Cluster, listener::Listener},
+    envoy::{cluster::Cluster, core::Address, listener::Listener, route::RouteConfiguration},
     plan::{ClusterPlan, ListenerPlan, clusters_of, lift_routes},
     policy::{Context, ProxyPlan},
 };
@@ -40,7 +40,7 @@ impl Resources {
         let (origin, name) = (plan.origin, Str::from(plan.name()));
         let mut cluster = Some(plan.lower());
         match cx
-            .map_or(Ok(()), |cx| cx.policies().try_for_each(|policy| (policy.patch_cluster)(cx, origin, &mut cluster)))
+            .map_or(Ok(()), |cx| cx.patchers().try_for_each(|policy| (policy.patch_cluster)(cx, origin, &mut cluster)))
         {
             Ok(()) => cluster.into_iter().for_each(|cluster| self.add_finished_cluster(&cluster)),
             Err(fault) => self.withheld.push(Withheld { resource: (ResourceType::Cluster, name), fault }),
@@ -57,7 +57,7 @@ impl Resources {
         clusters.into_iter().for_each(|cluster| self.add_cluster(cx, cluster));
         let mut listener = Some(listener);
         match cx.map_or(Ok(()), |cx| {
-            cx.policies().try_for_each(|policy| (policy.patch_listener)(cx, origin, &mut listener))
+            cx.patchers().try_for_each(|policy| (policy.patch_listener)(cx, origin, &mut listener))
         }) {
             Ok(()) => listener.into_iter().for_each(|listener| self.add_finished_listener(listener, inline_routes)),
             Err(fault) => {
@@ -73,6 +73,36 @@ impl Resources {
         self.routes
             .extend(routes.iter().map(|each| Arc::new(Encoded::new(&each.name, each).sending_to(clusters_of(each)))));
         self.listeners.push(Arc::new(Encoded::new(&listener.name, &listener).sending_to(clusters)));
+    }
+
+    /// A listener without its name and address, which [`Self::bound`] gives it. It cannot be patched.
+    pub fn pattern(cx: &Context<'_>, plan: ListenerPlan, inline_routes: bool) -> Self {
+        let (mut resources, (mut listener, clusters)) = (Self::default(), plan.lower());
+        clusters.into_iter().for_each(|cluster| resources.add_cluster(Some(cx), cluster));
+        (listener.name, listener.address) = (INSTANCE_NAME.into(), None);
+        let (routes, clusters) = if inline_routes { Default::default() } else { lift_routes(&mut listener) };
+        for mut each in routes {
+            let name = std::mem::take(&mut each.name);
+            resources.routes.push(Arc::new(Encoded::new(name, &each).sending_to(clusters_of(&each))));
+        }
+        listener.name.clear();
+        resources.listeners.push(Arc::new(Encoded::new("", &listener).sending_to(clusters)));
+        resources
+    }
+
+    /// A [`Self::pattern`] at one address.
+    pub fn bound(&self, name: &str, address: Option<Address>) -> Self {
+        let listener = Listener { name: name.into(), address, ..Default::default() };
+        let routes = self.routes.iter().map(|pattern| {
+            let own = RouteConfiguration { name: pattern.name().replace(INSTANCE_NAME, name), ..Default::default() };
+            Arc::new(Encoded::instance(pattern, &own.name, &own))
+        });
+        Self {
+            clusters: self.clusters.clone(),
+            listeners: self.listeners.iter().map(|it| Arc::new(Encoded::instance(it, name, &listener))).collect(),
+            routes: routes.collect(),
+            withheld: self.withheld.clone(),
+        }
     }
 
     pub fn add_plan(&mut self, cx: Option<&Context<'_>>, plan: ProxyPlan, inline_routes: bool) {

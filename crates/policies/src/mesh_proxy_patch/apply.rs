@@ -33,6 +33,7 @@ impl Policy for MeshProxyPatch {
     type RuleConf = Conf;
 
     const ORDER: u16 = 9999;
+    const PATCHES: bool = true;
 
     fn sections(&self) -> Sections<Self> {
         Sections::new(self.target_ref.as_ref()).default(&self.default)

@@ -25,7 +25,9 @@ const DOCUMENTS: &[&str] = &[
       listeners: [{type: <ZoneIngress|ZoneEgress>, address: 127.0.0.#, port: 9, name: gate}]}}",
     "{type: ZoneIngress, name: ingress-#, zone: <east|west|north>,
       networking: {address: 127.0.1.#, port: 1, advertisedAddress: 127.0.1.#, advertisedPort: 1},
-      availableServices: [{mesh: demo, instances: <1|2>, tags: {kuma.io/service: <a|b|c>, kuma.io/protocol: http, version: <v1|v2>}}]}",
+      availableServices: [<|{mesh: demo, instances: 1, tags: {kuma.io/service: a}},>
+        {mesh: demo, instances: <0|1|2>, tags: {kuma.io/service: <a|b|c>, kuma.io/protocol: http, version: <v1|v2>}},
+        <|{mesh: demo, instances: 1, tags: {kuma.io/service: b}}>]}",
     "{type: ZoneEgress, name: egress-#, zone: east, networking: {address: 127.0.2.#, port: 1}}",
     "{type: MeshService, mesh: demo, name: <a|b>, <|labels: {kuma.io/origin: global, kuma.io/zone: west},>
       spec: {selector: <{dataplaneTags: {kuma.io/service: a}}|{dataplaneLabels: {matchLabels: {app: b}}}>, state: Available,

@@ -11,7 +11,7 @@ fn instance(service: usize, index: usize, calls: usize) -> String {
     format!(
         "{{type: Dataplane, mesh: demo, name: s{service}-{index}, networking: {{address: 127.{service}.0.{index},
           inbound: [{{port: 80, tags: {{kuma.io/service: s{service}, kuma.io/protocol: http}}}}],
-          outbound: [{{port: 1, tags: {{kuma.io/service: s{calls}}}}}]}}}}"
+          outbound: [{{port: {index}, tags: {{kuma.io/service: s{calls}}}}}]}}}}"
     )
 }
 
@@ -58,8 +58,21 @@ fn a_policy_for_one_service_is_built_once_for_all_its_callers() {
         applying(&changed)(zone);
     };
     let counts = work(5, second_change);
-    assert_eq!((counts.get("OutboundListener"), counts.get("Proxy")), (Some(&1), Some(&2)));
+    assert_eq!((counts.get("OutboundPattern"), counts.get("Proxy")), (Some(&1), Some(&2)));
     assert_eq!(counts, work(40, second_change));
+}
+
+#[test]
+fn a_policy_for_the_mesh_is_built_once_for_each_service_and_leaves_the_rest_alone() {
+    let policy = "{type: MeshTimeout, mesh: demo, name: it, spec: {to: [{targetRef: {kind: Mesh}, default: {connectionTimeout: 1s}}]}}";
+    let counts = work(5, |zone| {
+        applying(policy)(zone);
+        zone.world.engine.settle();
+        zone.world.engine.take_counts();
+        applying(&policy.replace("1s", "2s"))(zone);
+    });
+    let built = ["OutboundCluster", "OutboundPattern", "OutboundListener", "Own"].map(|query| counts.get(query));
+    assert_eq!(built, [Some(&5), Some(&5), None, None]);
 }
 
 #[test]

@@ -59,6 +59,12 @@ impl<'a> Context<'a> {
     pub(crate) fn policies(&self) -> impl Iterator<Item = &PolicyKind> {
         self.installation.policies.iter()
     }
+
+    /// The kinds that edit finished resources, and have a `default` for these proxies.
+    pub(crate) fn patchers(&self) -> impl Iterator<Item = &PolicyKind> {
+        let applies = |kind| self.proxy_wide.iter().any(|entry| entry.source.key.kind == kind);
+        self.policies().filter(move |policy| policy.patches && applies(policy.kind))
+    }
 }
 
 /// What hooks may know of one Dataplane's own resources, which no other proxy shares.

@@ -41,6 +41,8 @@ pub trait Policy: Spec {
 
     /// Kinds work on a plan in ascending order: routes, then settings, then raw patches.
     const ORDER: u16;
+    /// Whether it has the two `patch_` hooks. They are called only where it has a `default`.
+    const PATCHES: bool = false;
 
     fn sections(&self) -> Sections<Self>;
 
@@ -52,6 +54,7 @@ pub trait Policy: Spec {
         None
     }
 
+    /// The listener has no name or address yet, since all that lead to the destination share the plan.
     fn outbound_listener(_cx: &Outbound<'_>, _plan: &mut ListenerPlan) {}
 
     fn outbound_cluster(_cx: &Outbound<'_>, _plan: &mut ClusterPlan) {}
@@ -89,6 +92,7 @@ type Patch<T> = fn(&Context<'_>, Origin, &mut Option<T>) -> Result<(), Fault>;
 pub struct PolicyKind {
     pub kind: Kind,
     pub(crate) order: u16,
+    pub(crate) patches: bool,
     read: fn(&Resource) -> Option<Reading>,
     pub(crate) routes: fn(&Outbound<'_>, &mut Routing),
     pub(crate) route_rules: RouteRules,
@@ -108,6 +112,7 @@ impl PolicyKind {
         Self {
             kind: P::kind(),
             order: P::ORDER,
+            patches: P::PATCHES,
             read: |resource| Some(resource.spec::<P>()?.sections().read(resource)),
             routes: P::routes,
             route_rules: P::route_rules,

@@ -1,9 +1,9 @@
 //! Outbound listeners and clusters, each built once for all the proxies of a scope.
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
 
 use ursa_engine::{Query, View};
-use ursa_model::{Labels, common::Protocol};
+use ursa_model::{Labels, Str, common::Protocol};
 
 use super::reach::Port;
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     envoy::build,
     output::{Layers, Resources},
     plan::{ChainPlan, ClusterPlan, ListenerPlan, Origin, Terminal},
-    policy::{Outbound, Routing, Upstream},
+    policy::{Context, Outbound, Routing, Upstream},
     service::{self, Target, Via, secure},
 };
 
@@ -36,9 +36,9 @@ impl Query for Outbounds {
     fn compute(&self, view: &View<'_>) -> Shared {
         let (mut resources, mut targets, mut clusters) = (Resources::default(), BTreeSet::new(), Vec::new());
         for port in self.ports.iter() {
-            if let Some((listener, upstreams)) = &*view.get(&OutboundListener(self.scope.clone(), port.clone())) {
-                resources.extend(listener);
-                targets.extend(upstreams.iter().cloned());
+            if let Some(listening) = &*view.get(&OutboundListener(self.scope.clone(), port.clone())) {
+                resources.extend(&listening.resources);
+                targets.extend(listening.targets.iter().cloned());
             }
         }
         for target in targets {
@@ -54,32 +54,79 @@ impl Query for Outbounds {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct OutboundListener(Hashed<Scope>, Port);
 
+/// A listener with its routes.
+#[derive(PartialEq)]
+struct Listening {
+    resources: Resources,
+    /// The destinations that they send to.
+    targets: Arc<[Target]>,
+    /// Its name, unless that comes from its address.
+    name: Option<Str>,
+}
+
 impl Query for OutboundListener {
-    /// The listener with its routes, and the destinations that they send to.
-    type Output = Option<(Resources, BTreeSet<Target>)>;
+    type Output = Option<Listening>;
 
     fn compute(&self, view: &View<'_>) -> Self::Output {
         let Self(scope, Port { address, port, target }) = self;
-        let cx = Outbound::new(view, scope, target)?;
-        let (destination, mut routing) = (&cx.destination, Routing::default());
-        cx.policies().for_each(|policy| (policy.routes)(&cx, &mut routing));
-
-        let kri = destination.resource.as_ref().map(|resource| resource.kri.to_string());
-        let unified = kri.as_deref().filter(|_| scope.unified_names);
-        let stats = unified.unwrap_or(&destination.service);
-        let name = unified.map_or_else(|| format!("outbound:{address}:{port}"), Into::into);
-        let mut plan = ListenerPlan::outbound(&name, Origin::Outbound, address, *port);
-        plan.listener.stat_prefix = unified.unwrap_or_default().into();
         // Calls to loopback are never intercepted.
         let intercepted = scope.transparent && !address.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-        plan.listener.bind_to_port = build::boolean(false).filter(|_| intercepted);
-        plan.set_tags(&match target {
+        let pattern = OutboundPattern { scope: scope.clone(), target: target.clone(), intercepted };
+        let named = |name: Option<&str>| name.map_or_else(|| format!("outbound:{address}:{port}"), Into::into);
+        let address = build::socket_address(address.as_str(), *port);
+
+        let cx = Context::new(view, scope);
+        if cx.patchers().next().is_none() {
+            let pattern = view.get(&pattern);
+            let Listening { resources, targets, name } = pattern.as_ref().as_ref()?;
+            let resources = resources.bound(&named(name.as_deref()), address);
+            return Some(Listening { resources, targets: targets.clone(), name: None });
+        }
+        // A patch can tell listeners apart by their names and addresses.
+        let (mut plan, targets, name) = pattern.plan(&Outbound::new(view, scope, target)?);
+        (plan.listener.name, plan.listener.address) = (named(name.as_deref()), address);
+        let mut resources = Resources::default();
+        resources.add_listener(Some(&cx), plan, scope.inline_routes);
+        Some(Listening { resources, targets, name: None })
+    }
+}
+
+/// What the listeners for one destination have in common, whatever port each proxy gives it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct OutboundPattern {
+    scope: Hashed<Scope>,
+    target: Target,
+    intercepted: bool,
+}
+
+impl Query for OutboundPattern {
+    type Output = Option<Listening>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let cx = Outbound::new(view, &self.scope, &self.target)?;
+        let (plan, targets, name) = self.plan(&cx);
+        Some(Listening { resources: Resources::pattern(&cx, plan, self.scope.inline_routes), targets, name })
+    }
+}
+
+impl OutboundPattern {
+    fn plan(&self, cx: &Outbound<'_>) -> (ListenerPlan, Arc<[Target]>, Option<Str>) {
+        let (destination, mut routing) = (&cx.destination, Routing::default());
+        cx.policies().for_each(|policy| (policy.routes)(cx, &mut routing));
+
+        let kri = destination.resource.as_ref().map(|resource| resource.kri.to_string());
+        let unified = kri.as_deref().filter(|_| self.scope.unified_names);
+        let stats = unified.unwrap_or(&destination.service);
+        let mut plan = ListenerPlan::outbound("", Origin::Outbound, "", 0);
+        plan.listener.stat_prefix = unified.unwrap_or_default().into();
+        plan.listener.bind_to_port = build::boolean(false).filter(|_| self.intercepted);
+        plan.set_tags(&match &self.target {
             Target::Tags(tags) => tags.without("kuma.io/mesh"),
             Target::Port(_) => Labels::from_iter(kri.iter().map(|kri| ("kuma.io/unified-name", kri))),
         });
 
         if destination.protocol.is_http() && (!routing.http.is_empty() || routing.tcp.is_empty()) {
-            add_catch_all(&cx, &mut routing);
+            add_catch_all(cx, &mut routing);
         }
         plan.chains.push(if routing.http.is_empty() {
             if routing.tcp.is_empty() {
@@ -98,11 +145,8 @@ impl Query for OutboundListener {
             }
             http.into()
         });
-        cx.policies().for_each(|policy| (policy.outbound_listener)(&cx, &mut plan));
-
-        let mut resources = Resources::default();
-        resources.add_listener(Some(&cx), plan, scope.inline_routes);
-        Some((resources, routing.targets))
+        cx.policies().for_each(|policy| (policy.outbound_listener)(cx, &mut plan));
+        (plan, routing.targets.into_iter().collect(), unified.map(Into::into))
     }
 }
 

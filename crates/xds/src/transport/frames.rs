@@ -15,6 +15,8 @@ use crate::machine::{Response, Variant, version_text};
 /// Small resources are copied together into frames of about this size, since each frame has a cost. Larger ones
 /// go out as the bytes that all streams share.
 const FRAME_BYTES: usize = 16 << 10;
+/// With room for the resource that ends a frame.
+const FRAME_ROOM: usize = FRAME_BYTES + (4 << 10);
 
 // Field numbers, the same in DiscoveryResponse and DeltaDiscoveryResponse.
 const RESPONSE_VERSION: u32 = 1;
@@ -31,6 +33,7 @@ const ANY_VALUE: u32 = 2;
 pub struct Frames {
     envelope: Envelope,
     buffer: Vec<u8>,
+    unwritten: usize,
     shared: Option<Bytes>,
     resources: vec::IntoIter<Arc<Encoded>>,
 }
@@ -45,13 +48,14 @@ impl Frames {
         response.removed.iter().for_each(|name| put_field(&mut head, RESPONSE_REMOVED, name.as_bytes()));
 
         let envelope = Envelope { variant, type_url, caller: response.caller };
-        let entries = response.resources.iter().map(|entry| field_len(RESPONSE_RESOURCES, envelope.lens(entry).0));
+        let entries = response.resources.iter().map(|entry| field_len(RESPONSE_RESOURCES, envelope.lens(entry)[0]));
         let len = head.len() + entries.sum::<usize>();
-        let mut buffer = Vec::with_capacity(PREFIX_LEN + len.min(FRAME_BYTES));
+        let unwritten = PREFIX_LEN + len;
+        let mut buffer = Vec::with_capacity(unwritten.min(FRAME_ROOM));
         buffer.put_u8(0);
         buffer.put_u32(len.try_into().map_err(|_| Status::resource_exhausted("the configuration is over 4 GiB"))?);
         buffer.extend(head);
-        Ok(Self { envelope, buffer, shared: None, resources: response.resources.into_iter() })
+        Ok(Self { envelope, buffer, unwritten, shared: None, resources: response.resources.into_iter() })
     }
 }
 
@@ -65,14 +69,17 @@ impl Iterator for Frames {
         while self.buffer.len() < FRAME_BYTES
             && let Some(resource) = self.resources.next()
         {
-            let value = resource.render(&self.envelope.caller);
-            self.envelope.open(&resource, value.len(), &mut self.buffer);
-            if value.len() >= FRAME_BYTES {
-                self.shared = Some(value);
+            if self.buffer.is_empty() {
+                self.buffer.reserve(self.unwritten.min(FRAME_ROOM));
+            }
+            self.envelope.open(&resource, &mut self.buffer);
+            self.shared = resource.shared_bytes().filter(|bytes| bytes.len() >= FRAME_BYTES).cloned();
+            if self.shared.is_some() {
                 break;
             }
-            self.buffer.extend_from_slice(&value);
+            resource.write(&self.envelope.caller, &mut self.buffer);
         }
+        self.unwritten = self.unwritten.saturating_sub(self.buffer.len() + self.shared.as_ref().map_or(0, Bytes::len));
         (!self.buffer.is_empty()).then(|| std::mem::take(&mut self.buffer).into())
     }
 }
@@ -85,21 +92,21 @@ struct Envelope {
 }
 
 impl Envelope {
-    /// The lengths of the whole entry and of its `Any`.
-    fn lens(&self, resource: &Encoded) -> (usize, usize) {
+    /// The lengths of the whole entry, of its `Any` and of the resource.
+    fn lens(&self, resource: &Encoded) -> [usize; 3] {
         const VERSION_LEN: usize = 16;
-        let any =
-            field_len(ANY_TYPE_URL, self.type_url.len()) + field_len(ANY_VALUE, resource.rendered_len(&self.caller));
+        let value = resource.rendered_len(&self.caller);
+        let any = field_len(ANY_TYPE_URL, self.type_url.len()) + field_len(ANY_VALUE, value);
         let named = field_len(RESOURCE_NAME, resource.name().len()) + field_len(RESOURCE_VERSION, VERSION_LEN);
         match self.variant {
-            Variant::Sotw => (any, any),
-            Variant::Delta => (named + field_len(RESOURCE_ANY, any), any),
+            Variant::Sotw => [any, any, value],
+            Variant::Delta => [named + field_len(RESOURCE_ANY, any), any, value],
         }
     }
 
     /// Writes everything up to the resource's own bytes.
-    fn open(&self, resource: &Encoded, value_len: usize, out: &mut Vec<u8>) {
-        let (entry_len, any_len) = self.lens(resource);
+    fn open(&self, resource: &Encoded, out: &mut Vec<u8>) {
+        let [entry_len, any_len, value_len] = self.lens(resource);
         put_header(out, RESPONSE_RESOURCES, entry_len);
         if self.variant == Variant::Delta {
             put_field(out, RESOURCE_NAME, resource.name().as_bytes());
