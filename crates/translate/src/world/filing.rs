@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use ursa_engine::{Engine, Input};
 use ursa_model::{
     Dataplane, Key, Labels, Mesh, MeshZoneAddress, Resource, Str, Typed, ZoneEgress, ZoneIngress,
-    dataplane::ListenerType, label,
+    dataplane::ListenerType, label, zone_proxy::AvailableService,
 };
 
 use super::{
@@ -35,7 +35,8 @@ pub(super) struct Filings {
 }
 
 impl Filings {
-    pub fn of(resource: &Arc<Resource>, installation: &Installation) -> Self {
+    /// `other` is the version that this one replaces, or is replaced by. What both file alike may be left out.
+    pub fn of(resource: &Arc<Resource>, other: Option<&Arc<Resource>>, installation: &Installation) -> Self {
         let mut filings = Self::default();
         let Key { kind, mesh, .. } = &resource.key;
         filings.file(Bucket::One(resource.key.clone()), resource);
@@ -50,7 +51,7 @@ impl Filings {
         if let Some(dataplane) = resource.spec::<Dataplane>() {
             filings.dataplane(resource, dataplane);
         } else if let Some(ingress) = resource.spec::<ZoneIngress>() {
-            filings.ingress(&resource.key.name, ingress, &installation.zone);
+            filings.ingress(&resource.key.name, ingress, other.and_then(|other| other.spec()), &installation.zone);
         } else if let Some(egress) = resource.spec::<ZoneEgress>() {
             filings.host(&egress.networking.address);
         } else if let Some(address) = resource.spec::<MeshZoneAddress>() {
@@ -110,14 +111,18 @@ impl Filings {
         }
     }
 
-    fn ingress(&mut self, name: &Str, ingress: &ZoneIngress, local_zone: &Str) {
+    fn ingress(&mut self, name: &Str, ingress: &ZoneIngress, other: Option<&ZoneIngress>, local_zone: &Str) {
         self.host(&ingress.networking.address);
         let Some((address, port)) = crate::service::remote_gate(ingress, local_zone) else { return };
         self.host(address);
+        let same_gate = other.filter(|other| (&other.zone, &other.networking) == (&ingress.zone, &ingress.networking));
+        let changed = same_gate.map(|other| differing(&ingress.available_services, &other.available_services));
         let mut by_service: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for offered in ingress.available_services.iter().filter(|offered| offered.instances > 0) {
-            let service = (offered.mesh.clone(), offered.tags.value(label::SERVICE));
-            by_service.entry(service).or_default().push((offered.tags.clone(), offered.instances));
+            let service = service_of(offered);
+            if changed.as_ref().is_none_or(|changed| changed.contains(&service)) {
+                by_service.entry(service).or_default().push((offered.tags.clone(), offered.instances));
+            }
         }
         for ((mesh, service), instances) in by_service {
             self.names.push((Names::RemoteServices(mesh.clone()), service.clone()));
@@ -146,6 +151,18 @@ impl Filings {
             self.subsets.push((Subsets { mesh: mesh.clone(), service: tags.value(label::SERVICE) }, tags));
         }
     }
+}
+
+fn service_of(offered: &AvailableService) -> (Str, Str) {
+    (offered.mesh.clone(), offered.tags.value(label::SERVICE))
+}
+
+/// The services that are named between the two lists' common start and their common end.
+fn differing(mut one: &[AvailableService], mut other: &[AvailableService]) -> HashSet<(Str, Str), FixedState> {
+    let start = one.iter().zip(other).take_while(|(a, b)| a == b).count();
+    (one, other) = (&one[start..], &other[start..]);
+    let end = one.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count();
+    one[..one.len() - end].iter().chain(&other[..other.len() - end]).map(service_of).collect()
 }
 
 fn refile<I, Slot, Item>(engine: &mut Engine, old: Vec<(I, Slot, Item)>, new: Vec<(I, Slot, Item)>)

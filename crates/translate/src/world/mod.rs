@@ -56,8 +56,8 @@ impl World {
 
     /// Creates, changes or deletes one resource. `old` is what was last applied under its key.
     pub fn apply(&mut self, old: Option<&Arc<Resource>>, new: Option<&Arc<Resource>>) {
-        let [old, new] = [old, new].map(|resource| {
-            resource.map(|resource| filing::Filings::of(resource, &self.installation)).unwrap_or_default()
+        let [old, new] = [(old, new), (new, old)].map(|(resource, other)| {
+            resource.map(|resource| filing::Filings::of(resource, other, &self.installation)).unwrap_or_default()
         });
         new.replace(old, &mut self.engine);
     }
