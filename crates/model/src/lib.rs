@@ -38,7 +38,7 @@ pub use labels::Labels;
 pub use macros::is_default;
 pub use registry::Registry;
 pub use resource::{Resource, Typed};
-pub use scalar::{Blob, Count, IntOrString, Object, Seconds};
+pub use scalar::{Blob, Count, IntOrString, Object, OpaqueObject, Seconds};
 pub use spec::{Body, Codec, Data, NoStatus, Spec};
 pub use target_ref::{ProxyType, TargetKind, TargetRef};
 

@@ -1,17 +1,56 @@
 //! Values with a JSON form of their own.
 
-use std::{fmt, ops::Deref, sync::Arc};
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+    ops::Deref,
+    sync::Arc,
+};
 
 use base64::{
     Engine, alphabet,
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig, general_purpose::STANDARD},
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::value::RawValue;
 
 use crate::{Duration, Str};
 
 /// A JSON object whose fields depend on a `type` beside it, or belong to an extension.
 pub type Object = serde_json::Map<String, serde_json::Value>;
+
+/// An [`Object`] that is only passed on. As text, it takes a tenth of the memory.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct OpaqueObject(Arc<RawValue>);
+
+impl OpaqueObject {
+    pub fn new(object: &Object) -> serde_json::Result<Self> {
+        Ok(Self(serde_json::value::to_raw_value(object)?.into()))
+    }
+}
+
+impl PartialEq for OpaqueObject {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
+}
+
+impl Eq for OpaqueObject {}
+
+impl Hash for OpaqueObject {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.get().hash(state);
+    }
+}
+
+impl<'de> Deserialize<'de> for OpaqueObject {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::new(&Object::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+scalar_schema!(OpaqueObject, {"type": "object", "additionalProperties": true});
 
 /// Bytes written as base64. They are often keys, so `Debug` shows only their length.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use ursa_envoy::pb::{envoy::config::core::v3 as core, google::protobuf};
-use ursa_model::{Key, Labels, Object, Str, insight::ProxyVersion};
+use ursa_model::{Key, Labels, Object, OpaqueObject, Str, insight::ProxyVersion};
 use ursa_translate::{Node, Redirect, feature};
 
 use super::{Error, Role};
@@ -21,7 +21,7 @@ pub struct Introduction {
     pub node: Node,
     pub version: ProxyVersion,
     /// All the metadata but the resource, for the insight.
-    pub metadata: Object,
+    pub metadata: OpaqueObject,
 }
 
 impl Introduction {
@@ -33,9 +33,10 @@ impl Introduction {
             .ok_or_else(|| Error::Invalid(format!("the node id must be <mesh>.<name>, not {:?}", node.id)))?;
         let metadata = object(node.metadata.unwrap_or_default()).filter(|_| !node.id.contains('\0'));
         let mut metadata = metadata.ok_or_else(|| Error::Invalid("the node has a NUL character in it".into()))?;
-        let fields =
-            Fields::deserialize(&metadata).map_err(|cause| Error::Invalid(format!("bad node metadata: {cause}")))?;
+        let bad = |cause| Error::Invalid(format!("bad node metadata: {cause}"));
+        let fields = Fields::deserialize(&metadata).map_err(bad)?;
         metadata.remove(RESOURCE_FIELD);
+        let metadata = OpaqueObject::new(&metadata).map_err(bad)?;
         let mut version = fields.version;
         version.dependencies = fields.dynamic_metadata.iter().filter_map(dependency).collect();
         let mut features = fields.features;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Count, Descriptor, Encoding, Flow, Labels, NoStatus, Object, Scope, Spec, Str, Timestamp};
+use crate::{Count, Descriptor, Encoding, Flow, Labels, NoStatus, OpaqueObject, Scope, Spec, Str, Timestamp};
 
 records! {
     /// The connections and certificates of the Dataplane with the same name.
@@ -12,7 +12,7 @@ records! {
         #[serde(rename = "mTLS")]
         pub mtls: Option<MtlsInsight>,
         /// The node metadata that the proxy sent.
-        pub metadata: Option<Object>,
+        pub metadata: Option<OpaqueObject>,
         pub open_telemetry: Option<OpenTelemetryInsight>,
     }
 
@@ -21,7 +21,7 @@ records! {
         /// Its recent connections, oldest first.
         pub subscriptions: Vec<Subscription>,
         /// The node metadata that the proxy sent.
-        pub metadata: Option<Object>,
+        pub metadata: Option<OpaqueObject>,
     }
 
     /// The connections of the ZoneEgress with the same name.
@@ -29,7 +29,7 @@ records! {
         /// Its recent connections, oldest first.
         pub subscriptions: Vec<Subscription>,
         /// The node metadata that the proxy sent.
-        pub metadata: Option<Object>,
+        pub metadata: Option<OpaqueObject>,
     }
 
     /// One xDS connection.
