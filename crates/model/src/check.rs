@@ -1,4 +1,4 @@
-use std::fmt;
+use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,19 +26,30 @@ pub struct Findings {
 impl Findings {
     /// A cursor at the top of the document.
     pub fn check(&mut self) -> Check<'_> {
-        Check { path: String::new(), findings: self }
+        Check { path: Path::Top(String::new()), len: 0, findings: self }
     }
 }
 
 /// A cursor on one field of a document, through which a validator reports.
 pub struct Check<'a> {
-    path: String,
+    path: Path<'a>,
+    /// How much of `path` is this cursor's. The rest was left by cursors below it.
+    len: usize,
     findings: &'a mut Findings,
+}
+
+/// One buffer serves a whole walk, since nearly every field is valid and its path is never read.
+enum Path<'a> {
+    Top(String),
+    Below(&'a mut String),
 }
 
 impl Check<'_> {
     pub fn path(&self) -> &str {
-        &self.path
+        match &self.path {
+            Path::Top(path) => &path[..self.len],
+            Path::Below(path) => &path[..self.len],
+        }
     }
 
     /// A cursor at the top of the document, for its name and labels.
@@ -47,16 +58,25 @@ impl Check<'_> {
     }
 
     pub fn field(&mut self, name: &str) -> Check<'_> {
-        let dot = if self.path.is_empty() { "" } else { "." };
-        Check { path: format!("{}{dot}{name}", self.path), findings: self.findings }
+        self.descend(|path| path.extend([if path.is_empty() { "" } else { "." }, name]))
     }
 
     pub fn index(&mut self, index: usize) -> Check<'_> {
-        Check { path: format!("{}[{index}]", self.path), findings: self.findings }
+        self.descend(|path| _ = write!(path, "[{index}]"))
     }
 
     pub fn key(&mut self, key: &str) -> Check<'_> {
-        Check { path: format!("{}[{key:?}]", self.path), findings: self.findings }
+        self.descend(|path| _ = write!(path, "[{key:?}]"))
+    }
+
+    fn descend(&mut self, step: impl FnOnce(&mut String)) -> Check<'_> {
+        let path = match &mut self.path {
+            Path::Top(path) => path,
+            Path::Below(path) => &mut **path,
+        };
+        path.truncate(self.len);
+        step(path);
+        Check { len: path.len(), path: Path::Below(path), findings: self.findings }
     }
 
     /// Checks each item of the list in the field `name`.
@@ -73,11 +93,13 @@ impl Check<'_> {
     }
 
     pub fn error(&mut self, reason: impl Into<String>) {
-        self.findings.errors.push(FieldError { field: self.path.clone(), reason: reason.into() });
+        let field = self.path().to_owned();
+        self.findings.errors.push(FieldError { field, reason: reason.into() });
     }
 
     pub fn warn(&mut self, reason: impl Into<String>) {
-        self.findings.warnings.push(FieldError { field: self.path.clone(), reason: reason.into() });
+        let field = self.path().to_owned();
+        self.findings.warnings.push(FieldError { field, reason: reason.into() });
     }
 
     /// Reports `reason` unless `holds`.

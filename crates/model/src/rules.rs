@@ -111,14 +111,18 @@ impl Check<'_> {
     }
 
     pub fn service_tag(&mut self, tags: &Labels) {
-        self.require(tags.contains(label::SERVICE), format!("must include {}", label::SERVICE));
+        if !tags.contains(label::SERVICE) {
+            self.error(format!("must include {}", label::SERVICE));
+        }
     }
 
     fn tag_pairs(&mut self, tags: &Labels, is_value: impl Fn(&str) -> bool, form: &str) {
         for (key, value) in tags.iter() {
             let mut check = self.key(key);
             check.require(is_tag_text(key, "/"), "a tag's name must be made of letters, digits and . - _ : /");
-            check.require(is_value(value), format!("a tag's value must be made of {form}"));
+            if !is_value(value) {
+                check.error(format!("a tag's value must be made of {form}"));
+            }
         }
     }
 }
