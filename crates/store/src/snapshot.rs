@@ -173,6 +173,12 @@ impl Snapshot {
         changes.collect::<Vec<_>>().into_iter()
     }
 
+    /// The resources of one kind, for a reader that may keep them long and must not keep the rest alive.
+    pub fn only(&self, kind: Kind) -> Snapshot {
+        let tables = self.tables.get(&kind).map(|table| (kind, table.clone())).into_iter().collect();
+        Self { revision: self.revision, tables, ..Self::default() }
+    }
+
     /// What the store would hold after `commit`, without writing anything.
     pub fn preview(&self, commit: impl Into<Commit>) -> Result<Snapshot> {
         Ok(plan::plan(self, commit.into(), ursa_model::Timestamp::now())?.after)

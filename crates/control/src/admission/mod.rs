@@ -4,6 +4,7 @@
 
 mod authority;
 mod defaults;
+mod directory;
 mod external;
 mod labels;
 mod plan;
@@ -13,6 +14,9 @@ mod references;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use plan::{Keys, Plan};
 use ursa_model::{Dataplane, FieldError, Findings, Key, Kind, Mesh, Resource, Secret, Spec, Str, Zone, ZoneInsight};
 use ursa_store::{Commit, Committed, Expect, Outcome, Snapshot, Store};
@@ -76,11 +80,19 @@ pub struct Admission {
     unsafe_delete: bool,
     origin_required: bool,
     follows_references: bool,
+    directory: Arc<Mutex<directory::Directory>>,
 }
 
 impl Admission {
     pub fn new(store: Store, role: Role) -> Self {
-        Self { store, role, unsafe_delete: false, origin_required: true, follows_references: true }
+        Self {
+            store,
+            role,
+            unsafe_delete: false,
+            origin_required: true,
+            follows_references: true,
+            directory: Arc::default(),
+        }
     }
 
     /// Lets a Mesh with proxies, or a connected Zone, be deleted.

@@ -69,7 +69,7 @@ impl Plan {
             snapshot,
             requested: resources.iter().map(|(each, _)| (&each.key, each)).collect(),
         };
-        let mut references = References::new(&future);
+        let mut references = References::new(&future, &admission.directory);
         let (mut commit, mut errors, mut warnings) = (Commit::new(), Vec::new(), Vec::new());
         for (index, (resource, expect)) in resources.iter().enumerate() {
             let stored = snapshot.get(&resource.key);

@@ -172,3 +172,42 @@ async fn what_an_external_service_cannot_use_is_a_warning() {
     let warned: Vec<_> = applied.results.iter().flat_map(|each| &each.1).map(|each| each.field.as_str()).collect();
     assert_eq!(warned, ["spec.tls.verification.caCert", "spec.tls.verification.clientKey", "spec.extension"]);
 }
+
+#[tokio::test]
+async fn a_reference_is_followed_to_what_the_store_holds_at_the_time() {
+    let zone = admission(Role::Lone("east".into())).await;
+    let warnings = async |backend: Value| {
+        let mut caller = dataplane("m", "web");
+        caller["networking"]["outbound"] = json!([{"port": 1, "backendRef": backend}]);
+        let applied = zone.apply(request([caller])).await.unwrap();
+        applied
+            .results
+            .iter()
+            .flat_map(|(_, warnings)| warnings)
+            .map(|it| it.reason.clone())
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    let named = |name: &str, port: u16| json!({"kind": "MeshService", "name": name, "port": port});
+    let labelled = |key: &str, value: &str| json!({"kind": "MeshService", "labels": {key: value}, "port": 80});
+    let spec = json!({"ports": [{"port": 80}]});
+    let service = json!({"type": "MeshService", "mesh": "m", "name": "orders", "labels": {"team": "a"}, "spec": spec});
+    zone.apply(request([json!({"type": "Mesh", "name": "m"})])).await.unwrap();
+    assert!(warnings(named("orders", 80)).await.contains("known yet"));
+
+    zone.apply(request([service, dataplane("m", "tagged")])).await.unwrap();
+    for known in
+        [named("orders", 80), named("tagged", 80), labelled("team", "a"), labelled(label::DISPLAY_NAME, "orders")]
+    {
+        assert_eq!(warnings(known).await, "");
+    }
+    assert!(warnings(named("order", 80)).await.contains("did you mean orders?"));
+    assert!(warnings(named("orders", 81)).await.contains("no port 81"));
+    assert!(warnings(labelled("team", "b")).await.contains("with these labels"));
+
+    zone.delete(&Key::of::<ursa_model::MeshService>("m", "orders"), None, None).await.unwrap();
+    zone.delete(&Key::of::<Dataplane>("m", "tagged"), None, None).await.unwrap();
+    for gone in ["orders", "tagged"] {
+        assert!(warnings(named(gone, 80)).await.contains("known yet"));
+    }
+}

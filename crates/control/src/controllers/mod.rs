@@ -11,7 +11,7 @@ mod insights;
 mod runner;
 pub mod services;
 mod subscriptions;
-mod tally;
+pub(crate) mod tally;
 mod telemetry;
 #[cfg(test)]
 mod tests;

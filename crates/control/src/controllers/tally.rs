@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, btree_map::Entry};
 
 /// Counts of things that come and go, so that a total costs nothing to keep.
 #[derive(Debug)]
-pub(super) struct Tally<T>(BTreeMap<T, u32>);
+pub(crate) struct Tally<T>(BTreeMap<T, u32>);
 
 impl<T> Default for Tally<T> {
     fn default() -> Self {
@@ -30,6 +30,11 @@ impl<T: Ord> Tally<T> {
 
     pub fn iter(&self) -> impl Iterator<Item = (&T, u32)> {
         self.0.iter().map(|(item, &count)| (item, count))
+    }
+
+    /// In order, from `first` on.
+    pub fn starting_at(&self, first: T) -> impl Iterator<Item = &T> {
+        self.0.range(first..).map(|(item, _)| item)
     }
 
     pub fn contains(&self, item: &T) -> bool {
