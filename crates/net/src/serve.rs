@@ -23,7 +23,8 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
 const HEADER_TIMEOUT: Duration = Duration::from_secs(60);
 /// Long enough for a gRPC client that connects ahead of its first call.
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
+/// These pings are all that an idle control plane does.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
 const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(20);
 /// How much of a stream is rendered ahead of its client.
 const SEND_BUFFER_BYTES: usize = 64 << 10;
