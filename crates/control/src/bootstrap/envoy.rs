@@ -22,7 +22,8 @@ const STATS_TAGS: [(&str, &str); 6] = [
     ("kafka_name", r"^kafka(\.(\S*[0-9]))\."),
     ("kafka_type", r"^kafka\..*\.(.*?(?=_duration|$))"),
     ("worker", r"(worker_([0-9]+)\.)"),
-    ("listener", r"((.+?)\.)rbac\."),
+    // Without the anchor this is quadratic, and Envoy spends most of a new cluster's time on it.
+    ("listener", r"^((.+?)\.)rbac\."),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
