@@ -8,7 +8,7 @@ demo:
 	cargo build --locked --release -p ursa
 	@envoy=$$(scripts/envoy) && $${CARGO_TARGET_DIR:-target}/release/ursactl demo --envoy "$$envoy" $(ARGS)
 
-# About ten minutes. `make bench ARGS="--peer path/to/kuma-cp"` measures another control plane in the same run.
+# About a quarter of an hour. `make bench ARGS="--peer path/to/kuma-cp"` measures another control plane in the same run.
 bench:
 	cargo build --locked --release -p ursa -p ursa-bench
 	@scripts/postgres
