@@ -274,6 +274,12 @@ async fn routes_work_once_the_gateway_api_is_installed(east: &Joined, web: Socke
         ))
     })
     .await?;
+    east.cluster.kubectl(&["delete", "service", "canary", SHOP], "")?;
+    eventually(async || {
+        let answer = Protocol::Http.ask(web).await;
+        Ok(ensure!(answer.as_ref().is_err_and(|error| error.to_string().contains("500 Internal")), "{answer:?}"))
+    })
+    .await?;
     east.cluster.kubectl(&["delete", "crd", "httproutes.gateway.networking.k8s.io", "--wait=false"], "")?;
     only_reaches(web, "far").await
 }

@@ -148,7 +148,7 @@ impl TargetRef {
         check.field("proxyTypes").require(self.proxy_types != Some(Vec::new()), "must not be empty; leave it out");
         let name = self.name.as_deref().unwrap_or_default();
         check.field("name").require(
-            syntax::is_reference_name(name) || name == "kuma.io/unresolved-backend",
+            syntax::is_reference_name(name) || name == BackendRef::UNRESOLVED,
             "must be made of lower-case letters, digits and - _ .",
         );
         let tags = self.tags.clone().unwrap_or_default();
@@ -170,6 +170,9 @@ impl TargetRef {
 }
 
 impl BackendRef {
+    /// The name that stands for an HTTPRoute's backend that does not exist. Its share of the requests fails.
+    pub const UNRESOLVED: &str = "kuma.io/unresolved-backend";
+
     pub fn validate(&self, kinds: &[TargetKind], check: &mut Check<'_>) {
         self.target.validate(kinds, check);
         let has_port = self.port.is_some() || self.target.kind != MeshMultiZoneService;

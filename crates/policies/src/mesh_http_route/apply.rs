@@ -3,13 +3,19 @@ use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use ursa_model::{policy::BackendRef, records};
+use ursa_model::{IntOrString, policy::BackendRef, records};
 use ursa_translate::{
+    envoy::{
+        core::RuntimeFractionalPercent,
+        route::{DirectResponseAction, RouteMatch, route::Action},
+    },
     inspect::RouteRule,
+    plan::RoutePlan,
     policy::{Entry, Outbound, Policy, Routing, Sections, Upstream},
 };
 
 use super::{Filter, Match, MeshHttpRoute, PathMatchType, Rule, RuleConf, filters, matching};
+use crate::lower::fraction;
 
 records! {
     /// The rules of one `to` entry.
@@ -51,10 +57,11 @@ impl Policy for MeshHttpRoute {
         ordered.sort_by_key(|(each, _)| specificity(each));
         for (wanted, rule) in ordered {
             let upstreams = upstreams(cx, rule);
-            if upstreams.is_empty() {
-                continue;
-            }
             for condition in matching::conditions(wanted) {
+                routing.http.extend(failure(cx, rule, &upstreams, &condition));
+                if upstreams.is_empty() {
+                    continue;
+                }
                 let mut plan = routing.forward(&upstreams);
                 plan.source = Some(rule.entry.source.key.clone());
                 plan.route.name = name(cx, rule);
@@ -117,6 +124,23 @@ fn upstreams(cx: &Outbound<'_>, rule: &Merged<'_>) -> Vec<Upstream> {
     };
     upstreams.retain(|upstream| upstream.weight > 0 && upstream.protocol.is_http());
     upstreams
+}
+
+/// Answers the share of a rule's requests that is meant for unresolved backends, as the Gateway API demands.
+fn failure(cx: &Outbound<'_>, rule: &Merged<'_>, upstreams: &[Upstream], condition: &RouteMatch) -> Option<RoutePlan> {
+    let unresolved = rule.backends?.1.iter().filter(|it| it.target.name.as_deref() == Some(BackendRef::UNRESOLVED));
+    let lost: f64 = unresolved.map(|backend| f64::from(backend.weight)).sum();
+    let served: f64 = upstreams.iter().map(|upstream| f64::from(upstream.weight)).sum();
+    (lost > 0.0).then(|| {
+        let percentage = IntOrString::String(format!("{:.4}", 100.0 * lost / (lost + served)).into());
+        let share = RuntimeFractionalPercent { default_value: Some(fraction(&percentage)), ..Default::default() };
+        let mut plan = RoutePlan::forward("/", &[]);
+        plan.route.name = name(cx, rule);
+        plan.route.r#match =
+            Some(RouteMatch { runtime_fraction: (served > 0.0).then_some(share), ..condition.clone() });
+        plan.route.action = Some(Action::DirectResponse(DirectResponseAction { status: 500, ..Default::default() }));
+        plan
+    })
 }
 
 fn mirror(cx: &Outbound<'_>, routing: &mut Routing, entry: &Entry, backend: &BackendRef) -> Option<Upstream> {

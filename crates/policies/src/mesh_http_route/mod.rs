@@ -1,6 +1,8 @@
 mod apply;
 mod filters;
 mod matching;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 use ursa_model::{

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 use ursa_engine::View;
-use ursa_model::{Str, label, mesh::MeshServicesMode};
+use ursa_model::{Str, label, mesh::MeshServicesMode, policy::BackendRef};
 
 use super::{is_core, status::Objection};
 use crate::convert::{Settings, index, objects::parts, service_tag};
@@ -68,19 +68,22 @@ impl<'a, 'v> Backends<'a, 'v> {
         Self { view, settings, namespace, mode, unresolved: None }
     }
 
-    /// One that is not found is still named, and leads nowhere. Inside a mesh, no ReferenceGrant is needed.
+    fn unresolved(&mut self, reason: &'static str, message: String) -> Value {
+        self.unresolved.get_or_insert(Objection::new(reason, message));
+        json!({"kind": "MeshService", "name": BackendRef::UNRESOLVED})
+    }
+
+    /// Inside a mesh, no ReferenceGrant is needed.
     fn reference(&mut self, backend: &Backend) -> Value {
         let Backend { name, port, .. } = backend;
         let namespace = backend.namespace.as_ref().unwrap_or(self.namespace);
         if !is_core(Some(&backend.group)) || backend.kind.as_ref().is_some_and(|kind| kind != "Service") {
-            self.unresolved
-                .get_or_insert(Objection::new("InvalidKind", format!("the backend {name} must be a Service")));
-            return json!({"kind": "MeshService", "name": "unresolved-backend"});
+            return self.unresolved("InvalidKind", format!("the backend {name} must be a Service"));
         }
         let service = index::service(self.view, namespace, name);
         if !service.as_ref().is_some_and(|service| service.tcp_ports().any(|each| each.port == *port)) {
-            let message = format!("there is no Service {namespace}/{name} with port {port}");
-            self.unresolved.get_or_insert(Objection::new("BackendNotFound", message));
+            return self
+                .unresolved("BackendNotFound", format!("there is no Service {namespace}/{name} with port {port}"));
         }
         // A headless Service has no one MeshService.
         if self.mode == MeshServicesMode::Exclusive && !service.is_some_and(|service| service.is_headless()) {
