@@ -61,6 +61,9 @@ async fn a_lone_zone_completes_and_checks_what_kubectl_writes() -> Result<()> {
     assert_eq!([&metadata["labels"]["kuma.io/mesh"], &metadata["labels"]["kuma.io/policy-role"]], ["demo", "producer"]);
     assert_eq!(metadata["ownerReferences"][0]["name"], "demo");
     assert_eq!(stored["spec"]["to"][0]["default"]["idleTimeout"], "60s", "the author's spelling stays");
+    cluster.apply(&timeout("theirs", "{idleTimeout: 1s}").replace("name: api", "name: db_bank_svc_80"))?;
+    let role = r"--output=jsonpath={.metadata.labels.kuma\.io/policy-role}";
+    assert_eq!(cluster.kubectl(&["get", "mt", "theirs", "--namespace=shop", role], "")?, "consumer");
     let served = eventually(async || zone.get("/meshes/demo/meshtimeouts/quick.shop").await).await?;
     assert_eq!(served["kri"], "kri_mt_demo_east_shop_quick_");
     Ok(())
