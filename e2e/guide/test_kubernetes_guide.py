@@ -6,6 +6,7 @@ namespaces. So `.ci/run` runs it, through that suite's `run`.
 
 import os
 import re
+import signal
 import socket
 import socketserver
 import subprocess
@@ -21,7 +22,6 @@ from meshlab.hosts import Network, tool
 from meshlab.postgres import Postgres
 
 PROJECT = Path(__file__).parents[2]
-GLOBAL_HOST = "global.test"
 
 
 def steps():
@@ -31,14 +31,14 @@ def steps():
     return re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
 
 
-class PortForward(socketserver.ThreadingTCPServer):
-    """What `kubectl port-forward` does through a kubelet: the pod is called from its own loopback."""
+class Relay(socketserver.ThreadingTCPServer):
+    """Passes each connection to `address` on to what `connect` opens."""
 
     daemon_threads = True
 
-    def __init__(self, cluster, port):
-        self.cluster, self.port = cluster, port
-        super().__init__(("127.0.0.1", port), None)
+    def __init__(self, address, connect):
+        self.connect = connect
+        super().__init__(address, None)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def finish_request(self, request, client_address):
@@ -48,10 +48,7 @@ class PortForward(socketserver.ThreadingTCPServer):
                     sink.sendall(data)
                 sink.shutdown(socket.SHUT_WR)
 
-        (pod,) = self.cluster.pods_in("kuma-system")
-        with pod.host.inside():
-            upstream = socket.create_connection(("127.0.0.1", self.port))
-        with upstream:
+        with self.connect() as upstream:
             threading.Thread(target=copy, args=(request, upstream), daemon=True).start()
             copy(upstream, request)
 
@@ -82,37 +79,53 @@ def kubeconfig(clusters):
     return yaml.safe_dump(merged)
 
 
-def point_name_at_global(clusters):
-    def address():
-        service = clusters["global"].services.get("ursa-global-zone-sync.kuma-system")
-        return service and balancer_address(service)
+def port_forward(cluster):
+    """What `kubectl port-forward` does through a kubelet: the pod is called from its own loopback."""
+    (pod,) = cluster.pods_in("kuma-system")
+    with pod.host.inside():
+        return socket.create_connection(("127.0.0.1", 5681))
 
-    for server in (cluster.dns for cluster in clusters.values()):
-        server.lookup = lambda name, own=server.lookup: address() if name == GLOBAL_HOST else own(name)
+
+def zone_sync(cluster):
+    return socket.create_connection((balancer_address(cluster.services["ursa-global-zone-sync.kuma-system"]), 5685))
+
+
+def run(script, env, log):
+    """Runs a script, and then ends what it left in the background."""
+    with log.open("w") as sink:
+        shell = subprocess.Popen(
+            ["bash", "-euc", script], cwd=PROJECT, env=env, stdout=sink, stderr=sink, start_new_session=True
+        )
+    try:
+        assert shell.wait() == 0, [path.read_text() for path in log.parent.rglob("*.log")]
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGKILL)
 
 
 @pytest.mark.timeout(900)
 @pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
 def test_the_guide_ends_in_a_cross_zone_call(lab):
     network, home = lab.own(Network()), lab.home("operator")
-    clusters = {name: Cluster(lab, network, name) for name in ("global", "east", "west")}
+    clusters = {name: Cluster(lab, network, name) for name in ("global", "east")}
     home.mkdir()
     (home / "kubeconfig").write_text(kubeconfig(clusters))
-    point_name_at_global(clusters)
-    lab.own(PortForward(clusters["global"], 5681))
+    # An address that both the pods and this process reach stands for global's name.
+    global_host = network.local_address()
+    lab.own(Relay((global_host, 5685), lambda: zone_sync(clusters["global"])))
+    lab.own(Relay(("127.0.0.1", 5681), lambda: port_forward(clusters["global"])))
 
     blanks, *commands = steps()
-    filled = {"REGISTRY": "images.test/ursa", "GLOBAL_HOST": GLOBAL_HOST, "SERVER_IMAGE": "echo"}
+    filled = {"REGISTRY": "images.test/ursa", "GLOBAL_HOST": global_host, "SERVER_IMAGE": "echo"}
     filled |= database(lab, network)
     assert set(re.findall(r"(\w+)=", blanks)) == filled.keys()
     script = "".join(block for block in commands if "port-forward" not in block)
-    folders = [Path(program).parent for program in (os.environ["MESH_CTL"], tool("helm"), tool("kubectl"))]
-    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
-    env = filled | {"PATH": path, "HOME": str(home), "KUBECONFIG": str(home / "kubeconfig")}
-    done = subprocess.run(["bash", "-euc", script], cwd=PROJECT, env=env, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+    programs = [os.environ["MESH_CTL"], os.environ["MESH_ENVOY"], tool("helm"), tool("kubectl")]
+    path = os.pathsep.join([*(str(Path(program).parent) for program in programs), os.environ["PATH"]])
+    env = filled | {"PATH": path, "HOME": str(home), "TMPDIR": str(home), "KUBECONFIG": str(home / "kubeconfig")}
+    run(script, env, home / "guide.log")
 
-    (backend,) = clusters["west"].pods_in("shop")
+    (backend,) = clusters["east"].pods_in("shop")
     eventually(lambda: [request["path"] for request in backend.apps[0].seen] == ["/"])
     (hub,) = clusters["global"].pods_in("kuma-system")
     anonymous = ["curl", "--silent", "--request", "DELETE", "http://localhost:5681/meshes/default"]
