@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::stream::BoxStream;
+use futures::{future::BoxFuture, stream::BoxStream};
 use tokio::sync::watch;
 use tonic::Status;
 use ursa_envoy::{
@@ -24,6 +24,11 @@ pub trait Source: Send + Sync + 'static {
 pub trait Session: Send + Sync {
     /// Nothing is answered while this is `None`.
     fn config(&self) -> watch::Receiver<Option<Arc<ProxyConfig>>>;
+
+    /// Resolves once [`Self::config`] is no older than any that another replica has sent before this call.
+    fn caught_up(&self) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
 
     fn record(&self, of: ResourceType, event: Event<'_>);
 

@@ -15,6 +15,7 @@ use super::{Error, Shared, credential::Credential, metadata::Introduction, probe
 
 /// Counts are first written this soon after connecting, and ever less often up to the configured interval.
 const FIRST_FLUSH: Duration = Duration::from_millis(250);
+const READ_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// All the streams on which a proxy introduced itself alike. They share configuration and one subscription.
 pub struct Link {
@@ -74,6 +75,18 @@ pub struct Connection {
 impl Connection {
     pub fn config(&self) -> watch::Receiver<Option<Arc<ProxyConfig>>> {
         self.seat.link.config.clone()
+    }
+
+    /// Resolves once [`Self::config`] follows from every commit that was made before this call.
+    pub fn caught_up(&self) -> impl Future<Output = ()> + use<> {
+        let (store, driver) = (self.shared.store.clone(), self.shared.driver.clone());
+        async move {
+            while store.fresh().await.is_err() {
+                tokio::time::sleep(READ_AGAIN_AFTER).await;
+            }
+            // The engine answers only after it has passed on what the store holds.
+            _ = driver.inspect(|_| ()).await;
+        }
     }
 
     /// Resolves when the stream must end.

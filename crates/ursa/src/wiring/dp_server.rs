@@ -12,7 +12,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use futures::stream::BoxStream;
+use futures::{future::BoxFuture, stream::BoxStream};
 use tokio::sync::watch;
 use tonic::Status;
 use ursa_control::{
@@ -123,6 +123,10 @@ impl Source for Admitted<Proxies> {
 impl Session for Admitted<Connection> {
     fn config(&self) -> watch::Receiver<Option<Arc<ProxyConfig>>> {
         self.0.config()
+    }
+
+    fn caught_up(&self) -> BoxFuture<'static, ()> {
+        Box::pin(self.0.caught_up())
     }
 
     fn record(&self, of: ResourceType, event: Event<'_>) {

@@ -41,6 +41,8 @@ pub struct Request {
     pub initial_versions: Vec<(String, String)>,
     pub nonce: String,
     pub error: Option<String>,
+    /// The client says that it has resources already.
+    pub claims_any: bool,
 }
 
 #[derive(Debug)]
@@ -125,6 +127,11 @@ impl Machine {
         [Cluster, Endpoints, Secret, Listener, Route, Cluster, Endpoints]
             .into_iter()
             .find_map(|of| self.send_changes(of, now).or_else(|| self.retry_rejected(of, now)))
+    }
+
+    /// As [`Self::next_response`], while the client may have a later configuration than this one.
+    pub fn next_secrets(&mut self, now: Instant) -> Option<Response> {
+        self.send_changes(ResourceType::Secret, now)
     }
 
     /// When something that is held back will stop waiting.

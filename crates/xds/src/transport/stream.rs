@@ -7,7 +7,10 @@ use std::{
 
 use axum::response::Response;
 use bytes::Bytes;
-use futures::FutureExt;
+use futures::{
+    FutureExt,
+    future::{BoxFuture, OptionFuture},
+};
 use prost::Message;
 use tokio::{
     sync::watch,
@@ -56,7 +59,9 @@ pub(super) fn open(
         let config = first_config(&*session, &mut configs).await?;
         let machine = Machine::new(variant, RandomState::new().hash_one(()) as u32, config);
         let stop = server.stop.child_token();
-        let mut stream = Stream { variant, only, same_way, requests, outgoing: None, machine, configs, session, stop };
+        let behind = request.claims_any.then(|| session.caught_up());
+        let mut stream =
+            Stream { variant, only, same_way, requests, outgoing: None, machine, configs, behind, session, stop };
         stream.handle(of, &request)?;
         Ok(stream)
     })
@@ -70,6 +75,8 @@ struct Stream {
     outgoing: Option<Frames>,
     machine: Machine,
     configs: Configs,
+    /// A returning proxy may know more than this replica. Until it cannot, it gets only what would otherwise expire.
+    behind: Option<BoxFuture<'static, ()>>,
     session: Box<dyn Session>,
     stop: CancellationToken,
 }
@@ -83,7 +90,8 @@ impl Conversation for Stream {
             self.outgoing = None;
             self.catch_up()?;
             let now = Instant::now();
-            if let Some(response) = self.machine.next_response(now.into_std()) {
+            let next = if self.behind.is_some() { Machine::next_secrets } else { Machine::next_response };
+            if let Some(response) = next(&mut self.machine, now.into_std()) {
                 self.session.record(response.of, Event::Sent);
                 self.outgoing = Some(Frames::new(self.variant, self.same_way.apply(response))?);
                 continue;
@@ -96,6 +104,7 @@ impl Conversation for Stream {
                     self.configs.mark_changed();
                 }
                 () = sleep_until(deadline.unwrap_or(now)), if deadline.is_some() => {}
+                Some(()) = OptionFuture::from(self.behind.as_mut()) => self.behind = None,
                 status = self.session.ended() => return Err(status),
                 () = self.stop.cancelled() => return Err(stopping()),
             }
@@ -162,13 +171,14 @@ fn decode(
         Variant::Sotw => {
             let wire = DiscoveryRequest::decode(message).map_err(malformed)?;
             let error = wire.error_detail.map(|status| status.message);
-            let request =
-                Request { names: wire.resource_names, nonce: wire.response_nonce, error, ..Request::default() };
+            let (names, nonce, claims_any) = (wire.resource_names, wire.response_nonce, !wire.version_info.is_empty());
+            let request = Request { names, nonce, error, claims_any, ..Request::default() };
             (wire.node, wire.type_url, request)
         }
         Variant::Delta => {
             let wire = DeltaDiscoveryRequest::decode(message).map_err(malformed)?;
             let request = Request {
+                claims_any: !wire.initial_resource_versions.is_empty(),
                 names: wire.resource_names_subscribe,
                 unsubscribe: wire.resource_names_unsubscribe,
                 initial_versions: wire.initial_resource_versions.into_iter().collect(),

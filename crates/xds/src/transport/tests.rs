@@ -6,6 +6,7 @@ use bytes::Bytes;
 use futures::{
     StreamExt,
     channel::mpsc,
+    future::BoxFuture,
     stream::{self, BoxStream},
 };
 use http::StatusCode;
@@ -48,6 +49,11 @@ impl Source for Fixed {
 impl Session for Fixed {
     fn config(&self) -> Configs {
         self.0.clone()
+    }
+
+    fn caught_up(&self) -> BoxFuture<'static, ()> {
+        let mut configs = self.0.clone();
+        Box::pin(async move { _ = configs.changed().await })
     }
 
     fn record(&self, _: ResourceType, _: Event<'_>) {}
@@ -119,6 +125,23 @@ async fn a_client_that_stops_reading_skips_to_the_latest() {
     assert_eq!(contents(next(&mut responses).await), clusters("web-0"));
     (1..=50).for_each(|generation| _ = configs.send(config(generation)));
     assert_eq!(contents(next(&mut responses).await), clusters("web-50"));
+}
+
+#[tokio::test]
+async fn a_returning_client_gets_only_secrets_until_the_replica_has_caught_up() {
+    let (router, configs) = server();
+    let returning = |of: ResourceType| {
+        let (node, type_url, version_info) = (Some(Node::default()), of.type_url().into(), "earlier".into());
+        let request =
+            DiscoveryRequest { node, type_url, version_info, resource_names: vec!["*".into()], ..Default::default() };
+        framed(&request.encode_to_vec())
+    };
+    let (mut responses, _open) =
+        open(&router, ADS, [ResourceType::Cluster, ResourceType::Secret].map(returning).concat()).await;
+    assert_eq!(next::<DiscoveryResponse>(&mut responses).await.type_url, ResourceType::Secret.type_url());
+    configs.send_replace(config(1));
+    let response: DiscoveryResponse = next(&mut responses).await;
+    assert!(response.resources.iter().map(|any| unpack::<Cluster>(any).unwrap()).eq(clusters("web-1")));
 }
 
 #[tokio::test]
