@@ -8,12 +8,13 @@ use ursa_model::{
     insight::ResponseStats,
     zone::{EnvoyAdminStreams, HealthCheck, KdsStream, KdsStreams, KdsSubscription},
 };
-use ursa_store::{Commit, Expect, Result, Snapshot, Store};
+use ursa_store::{Commit, Error, Expect, Result, Snapshot, Store};
 use uuid::Uuid;
 
 use crate::sender::Report;
 
 const SUBSCRIPTIONS_KEPT: usize = 10;
+const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// Records one downward stream as a subscription.
 pub(super) struct Recorder {
@@ -24,10 +25,13 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn new(store: Store, zone: Str, auth_token_provided: bool) -> Self {
+        // Subscriptions are ordered by this time, and another replica's clock may be ahead.
+        let insight = store.snapshot().typed::<ZoneInsight>("", &zone);
+        let latest = insight.and_then(|insight| insight.subscriptions.last()?.connect_time);
         let subscription = KdsSubscription {
             id: Uuid::new_v4().to_string().into(),
             global_instance_id: store.instance_id().clone(),
-            connect_time: Some(Timestamp::now()),
+            connect_time: Some(Timestamp::now()).max(latest),
             auth_token_provided,
             ..KdsSubscription::default()
         };
@@ -42,7 +46,7 @@ impl Recorder {
         tracing::info!(zone = %self.zone, "a zone connected");
         let mut membership = self.store.membership();
         loop {
-            let written = self.write(&mut reports).await;
+            let written = self.write(&mut reports).await.is_ok();
             let mut closing = reports.clone();
             let due = async {
                 // The leader closes the subscriptions of an instance that it lost sight of, so write again then.
@@ -60,10 +64,12 @@ impl Recorder {
         }
         tracing::info!(zone = %self.zone, "a zone disconnected");
         self.subscription.disconnect_time = Some(Timestamp::now());
-        self.write(&mut reports).await;
+        while let Err(Error::Unavailable(_)) = self.write(&mut reports).await {
+            sleep(RETRY_AFTER).await;
+        }
     }
 
-    async fn write(&mut self, reports: &mut watch::Receiver<Report>) -> bool {
+    async fn write(&mut self, reports: &mut watch::Receiver<Report>) -> Result<()> {
         let Report { greeting, stats } = reports.borrow_and_update().clone();
         let (greeting, subscription) = (Arc::unwrap_or_clone(greeting.unwrap_or_default()), &mut self.subscription);
         subscription.version.kuma_cp = greeting.version;
@@ -75,7 +81,7 @@ impl Recorder {
             subscription.status.stat = stats;
         }
         let result = edit(&self.store, &self.zone, |insight| merge(insight, subscription)).await;
-        result.inspect_err(|error| tracing::warn!(zone = %self.zone, %error, "cannot record a zone's status")).is_ok()
+        result.inspect_err(|error| tracing::warn!(zone = %self.zone, %error, "cannot record a zone's status"))
     }
 }
 
@@ -95,6 +101,8 @@ fn merge(insight: &mut ZoneInsight, own: &KdsSubscription) {
         Some(known) => *known = own.clone(),
         None => subscriptions.push(own.clone()),
     }
+    // The first write of an older one may come late.
+    subscriptions.sort_by_key(|each| each.connect_time);
     subscriptions.drain(..subscriptions.len().saturating_sub(SUBSCRIPTIONS_KEPT));
     let Some((newest, older)) = subscriptions.split_last_mut() else { return };
     for each in older.iter_mut().filter(|each| each.is_open()) {
