@@ -13,7 +13,7 @@ mod wiring;
 pub use command::main;
 pub use tools::Tool;
 use ursa_model::Registry;
-pub use wiring::{injector, planner, rest_api, webhooks};
+pub use wiring::{Embedded, injector, planner, rest_api, webhooks};
 
 /// Every kind that this build knows.
 pub fn registry() -> Registry {

@@ -25,6 +25,9 @@ use crate::driver::lookups;
 pub(super) async fn run(store: &Store, zone: &Str) {
     let mut snapshots = store.watch();
     loop {
+        if snapshots.wait_for(|now| now.count(MeshIdentity::kind()) > 0).await.is_err() {
+            return;
+        }
         let planned = snapshots.borrow_and_update().clone();
         let (now, zone) = (planned.clone(), zone.clone());
         let Ok(commit) = spawn_blocking(move || plan(&now, &zone)).await else { return };

@@ -84,6 +84,21 @@ impl Driver {
         Ok(Self { commands, ready })
     }
 
+    /// As [`Self::start`], but as a task of the caller's runtime, which it holds up while it translates.
+    pub fn in_task(
+        store: &Store,
+        installation: Installation,
+        complete: impl Future<Output = ()> + Send + 'static,
+    ) -> Self {
+        let (commands, inbox) = mpsc::unbounded_channel();
+        let ((announce, ready), snapshots) = (watch::channel(false), store.watch());
+        tokio::spawn(async move {
+            complete.await;
+            Worker::new(installation, crew(1)).run(snapshots, inbox, announce).await;
+        });
+        Self { commands, ready }
+    }
+
     /// Whether the first snapshot is complete, and the thread is alive.
     pub fn is_ready(&self) -> bool {
         *self.ready.borrow() && !self.commands.is_closed()

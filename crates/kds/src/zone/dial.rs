@@ -1,9 +1,22 @@
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{fmt, str::FromStr};
 
-use rustls::ClientConfig;
-use tonic::transport::Channel;
+use async_trait::async_trait;
+use tonic::{Status, body::Body, codegen::http};
+use tower::{ServiceExt, util::BoxCloneSyncService};
+
+use super::{Settings, session::root_cause};
 
 const DEFAULT_PORT: u16 = 5685;
+
+/// One connection, which carries any number of gRPC calls.
+pub type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
+
+/// A way to reach global.
+#[async_trait]
+pub trait Dial: Send + Sync {
+    /// Fails with a sentence that says why.
+    async fn dial(&self) -> Result<Channel, String>;
+}
 
 /// Where global listens: `grpcs://host:port`, or `grpc://` for no TLS.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,8 +50,12 @@ impl fmt::Display for Address {
     }
 }
 
-impl Address {
-    pub(super) async fn dial(&self, tls: &Arc<ClientConfig>) -> Result<Channel, tonic::transport::Error> {
-        ursa_net::dial(&self.host, self.port, self.tls.then(|| tls.clone())).await
+#[async_trait]
+impl Dial for Settings {
+    async fn dial(&self) -> Result<Channel, String> {
+        let Address { tls, host, port } = &self.global;
+        let dialled = ursa_net::dial(host, *port, tls.then(|| self.tls.clone())).await;
+        let channel = dialled.map_err(|error| root_cause(&error))?;
+        Ok(Channel::new(channel.map_err(|error| Status::from_error(error.into()))))
     }
 }

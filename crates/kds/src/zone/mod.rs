@@ -6,7 +6,7 @@ mod session;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-pub use dial::{Address, AddressError};
+pub use dial::{Address, AddressError, Channel, Dial};
 pub(crate) use link::Stranger;
 pub use link::{accept_global, first_sync};
 use tokio::time::{Instant, sleep};
@@ -38,8 +38,13 @@ pub enum Token {
 
 /// Syncs with global until dropped, or until the store closes. Only the zone's leader may run it.
 pub async fn run(store: Store, settings: &Settings, admin: &dyn EnvoyAdmin) {
+    run_over(settings, store, settings, admin).await;
+}
+
+/// As [`run`], with `global` in place of the address in the settings.
+pub async fn run_over(global: &dyn Dial, store: Store, settings: &Settings, admin: &dyn EnvoyAdmin) {
     let publisher = Publisher::new(store.clone(), Direction::Up(settings.name.clone()));
-    let session = session::Session { store: &store, settings, admin, publisher: &publisher };
+    let session = session::Session { store: &store, settings, global, admin, publisher: &publisher };
     let reconnect = async {
         let mut backoff = settings.first_backoff;
         loop {

@@ -9,13 +9,12 @@ use tonic::{
     Code, Request, Status,
     codec::CompressionEncoding::Gzip,
     metadata::{AsciiMetadataValue, MetadataMap},
-    transport::Channel,
 };
 use ursa_model::{Key, read::Decoder};
 use ursa_store::Store;
 
 use super::{
-    Settings, Token,
+    Channel, Dial, Settings, Token,
     link::{Link, Stranger},
 };
 use crate::{
@@ -41,6 +40,7 @@ const REPEAT_ALARM_EVERY: Duration = Duration::from_secs(60);
 pub(super) struct Session<'a> {
     pub store: &'a Store,
     pub settings: &'a Settings,
+    pub global: &'a dyn Dial,
     pub admin: &'a dyn EnvoyAdmin,
     pub publisher: &'a Publisher,
 }
@@ -70,7 +70,7 @@ impl Session<'_> {
     /// Fails with a sentence that says why the session ended.
     pub async fn run(&self) -> Result<Infallible, String> {
         let headers = self.headers().await?;
-        let channel = self.settings.global.dial(&self.settings.tls).await.map_err(|error| root_cause(&error))?;
+        let channel = self.global.dial().await?;
         let line = &Line { channel, headers };
         let Err(status) = tokio::select! {
             end = self.download(line) => end,
@@ -210,6 +210,6 @@ async fn optional(call: impl Future<Output = Result<Infallible, Status>>) -> Res
     }
 }
 
-fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

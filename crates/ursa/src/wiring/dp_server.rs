@@ -18,7 +18,7 @@ use tonic::Status;
 use ursa_control::{
     bootstrap::{self, Bootstrap},
     driver::Driver,
-    proxies::{self, Authentication, Connection, Proxies, Reader},
+    proxies::{self, Authentication, Connection, Proxies, Reader, Role, TokenReview},
 };
 use ursa_envoy::{
     ProxyConfig, ResourceType,
@@ -30,17 +30,14 @@ use ursa_envoy::{
 use ursa_xds::{Event, Session, Source};
 
 use super::{Core, certificate};
-use crate::settings::{ProxyAuth, ZoneProxyAuth};
+use crate::settings::{ProxyAuth, Settings, ZoneProxyAuth};
 
-pub fn serve(Core { settings, store, admission, tasks, cluster, .. }: &Core, driver: Driver) -> Result<()> {
+pub fn serve(core: &Core, driver: Driver) -> Result<()> {
+    let Core { settings, store, tasks, cluster, .. } = core;
     let identity = certificate::for_port(settings, &settings.dp_server_cert_file, &settings.dp_server_key_file)?;
-    let authentication = Authentication {
-        dataplanes: settings.proxy_auth != Some(ProxyAuth::None),
-        zone_proxies: settings.zone_proxy_auth != Some(ZoneProxyAuth::None),
-    };
     let reviews = super::kubernetes::token_reviews(settings, cluster.as_ref());
     let bootstrap_settings = bootstrap::Settings {
-        authentication,
+        authentication: authentication(settings),
         delta_by_default: settings.delta_xds,
         probes: settings.hds_enabled,
         server_cert_pem: ursa_identity::certificates_pem(&identity.cert_pem)?,
@@ -54,9 +51,24 @@ pub fn serve(Core { settings, store, admission, tasks, cluster, .. }: &Core, dri
         admin_unix_socket: settings.envoy_admin_unix_socket,
     };
     let bootstrap = Bootstrap::new(store.clone(), bootstrap_settings).context("cannot serve bootstraps")?;
+    let body_limit = DefaultBodyLimit::max(ursa_xds::Settings::default().max_request_bytes);
+    let router = Router::new()
+        .without_v07_checks()
+        .route("/bootstrap", post(answer_bootstrap).layer(body_limit))
+        .with_state(Arc::new(bootstrap))
+        .merge(xds(core, driver, reviews));
+    tasks.serve("bootstrap and xDS", "", settings.dp_server_port, Some(&identity), router)
+}
+
+/// Starts looking after proxies, and returns the xDS routes.
+pub fn xds(
+    Core { settings, store, admission, tasks, .. }: &Core,
+    driver: Driver,
+    reviews: Vec<(Role, TokenReview)>,
+) -> Router {
     let proxy_settings = proxies::Settings {
         zone: settings.zone_name.as_str().into(),
-        authentication,
+        authentication: authentication(settings),
         deregistration_delay: settings.deregistration_delay,
         insight_flush_interval: settings.status_flush_interval,
         probes: proxies::ProbeSettings {
@@ -69,14 +81,14 @@ pub fn serve(Core { settings, store, admission, tasks, cluster, .. }: &Core, dri
     };
     let proxies = Proxies::new(store.clone(), admission.clone(), driver, proxy_settings, reviews);
     tasks.finish_on_stop(proxies.clone().run(tasks.stop.clone()));
+    ursa_xds::router(Arc::new(Admitted(proxies)), ursa_xds::Settings::default(), tasks.stop.clone())
+}
 
-    let xds_settings = ursa_xds::Settings::default();
-    let router = Router::new()
-        .without_v07_checks()
-        .route("/bootstrap", post(answer_bootstrap).layer(DefaultBodyLimit::max(xds_settings.max_request_bytes)))
-        .with_state(Arc::new(bootstrap))
-        .merge(ursa_xds::router(Arc::new(Admitted(proxies)), xds_settings, tasks.stop.clone()));
-    tasks.serve("bootstrap and xDS", "", settings.dp_server_port, Some(&identity), router)
+fn authentication(settings: &Settings) -> Authentication {
+    Authentication {
+        dataplanes: settings.proxy_auth != Some(ProxyAuth::None),
+        zone_proxies: settings.zone_proxy_auth != Some(ZoneProxyAuth::None),
+    }
 }
 
 async fn answer_bootstrap(

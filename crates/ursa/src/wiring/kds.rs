@@ -10,7 +10,7 @@ use ursa_control::{
 use ursa_kds::{
     AdminQuery,
     global::{self, Auth, AuthMode, Server},
-    zone::{self, Token},
+    zone::{self, Dial, Token},
 };
 use ursa_model::Key;
 use ursa_net::tls::{self, Trust};
@@ -20,6 +20,15 @@ use crate::settings::KdsAuth;
 
 /// Starts global's server.
 pub fn serve(core: &Core) -> Result<Server> {
+    let (settings, server) = (&core.settings, server(core));
+    let identity = || certificate::for_port(settings, &settings.kds_cert_file, &settings.kds_key_file);
+    let identity = settings.kds_tls_enabled.then(identity).transpose()?;
+    core.tasks.serve("KDS", "", settings.kds_port, identity.as_ref(), server.router())?;
+    Ok(server)
+}
+
+/// Global's server, running but on no port.
+pub fn server(core: &Core) -> Server {
     let settings = &core.settings;
     let mode = match settings.kds_auth {
         KdsAuth::Token => AuthMode::Token,
@@ -34,15 +43,12 @@ pub fn serve(core: &Core) -> Result<Server> {
         health_check_interval: settings.zone_health_check_interval,
     };
     let server = Server::new(core.store.clone(), server_settings, core.tasks.stop.clone());
-    let identity = || certificate::for_port(settings, &settings.kds_cert_file, &settings.kds_key_file);
-    let identity = settings.kds_tls_enabled.then(identity).transpose()?;
-    core.tasks.serve("KDS", "", settings.kds_port, identity.as_ref(), server.router())?;
     core.tasks.finish_on_stop(server.clone().run());
-    Ok(server)
+    server
 }
 
-/// Syncs with global whenever this instance leads, if the zone is federated.
-pub fn dial(core: &Core) -> Result<()> {
+/// Syncs with global whenever this instance leads, if the zone is federated. `over` stands in for the network.
+pub fn dial(core: &Core, over: Option<Arc<dyn Dial>>) -> Result<()> {
     let settings = &core.settings;
     let Some(global) = settings.global_address.clone() else { return Ok(()) };
     let trust = Trust::new(settings.kds_root_ca_file.as_deref(), settings.kds_skip_verify)?;
@@ -63,7 +69,10 @@ pub fn dial(core: &Core) -> Result<()> {
         max_backoff: settings.max_backoff,
     };
     let (store, admin) = (core.store.clone(), Proxies(core.envoy_admin.clone()));
-    core.tasks.drop_on_stop(async move { store.lead(|store| zone::run(store, &client_settings, &admin)).await });
+    core.tasks.drop_on_stop(async move {
+        let global = over.as_deref().unwrap_or(&client_settings);
+        store.lead(|store| zone::run_over(global, store, &client_settings, &admin)).await;
+    });
     Ok(())
 }
 

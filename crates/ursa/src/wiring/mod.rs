@@ -6,6 +6,7 @@ mod cluster;
 mod controllers;
 mod diagnostics;
 mod dp_server;
+mod embedded;
 mod injector;
 mod inspection;
 mod kds;
@@ -20,6 +21,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 use anyhow::Result;
 use axum::Router;
 use diagnostics::{Diagnostics, Readiness};
+pub use embedded::Embedded;
 use inspection::Inspection;
 pub use store::migrate;
 use tasks::Tasks;
@@ -133,7 +135,7 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     } else {
         let driver = start_driver(&core)?;
         api::serve(&core, Inspection::Zone(core.envoy_admin.clone(), driver.clone()))?;
-        kds::dial(&core)?;
+        kds::dial(&core, None)?;
         if settings.is_federated_zone() {
             readiness.send_replace(Some("waiting for the first sync from global"));
         }
@@ -181,18 +183,21 @@ pub fn injector(config_file: &Path, store: Store, lookup: Arc<dyn Lookup>) -> Re
     injector::router(&crate::settings::load(Some(config_file), &BTreeMap::new())?.settings, store, lookup)
 }
 
-/// It serves nothing until the zone's state is complete: at once when alone, and otherwise after one whole sync.
-fn start_driver(Core { settings, store, tasks, .. }: &Core) -> Result<Driver> {
+/// Ends once the zone's state is complete: at once when alone, and otherwise after one whole sync.
+fn completion(Core { settings, store, .. }: &Core) -> impl Future<Output = ()> + use<> {
     let (federated, synced) = (settings.is_federated_zone(), store.clone());
-    let complete = async move {
+    async move {
         if federated && ursa_kds::zone::first_sync(&synced).await.is_err() {
             // The store has closed, so the control plane is stopping.
             std::future::pending().await
         }
-    };
-    let driver = Driver::start(store, installation(settings), complete)?;
+    }
+}
+
+fn start_driver(core: &Core) -> Result<Driver> {
+    let driver = Driver::start(&core.store, installation(&core.settings), completion(core))?;
     let watched = driver.clone();
-    tasks.drop_on_stop(async move { watched.stopped().await });
+    core.tasks.drop_on_stop(async move { watched.stopped().await });
     Ok(driver)
 }
 
