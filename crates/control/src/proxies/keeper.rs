@@ -7,9 +7,9 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use ursa_model::{
     Dataplane, DataplaneInsight, GlobalSecret, Key, Secret, Spec, ZoneEgress, ZoneEgressInsight, ZoneIngress,
-    ZoneIngressInsight,
+    ZoneIngressInsight, insight::Subscription,
 };
-use ursa_store::{Commit, Expect, Snapshot};
+use ursa_store::{Commit, Expect, Instance, Snapshot};
 
 use super::{Error, Shared, insight, link::Link, probes};
 
@@ -72,10 +72,11 @@ impl Shared {
             deregister && leaves_at.is_some_and(|at| at <= Instant::now() + BATCH_WINDOW)
         };
         let batch: Vec<_> = batch.iter().map(|(key, links)| (key, links, expired(key))).collect();
+        let live = self.store.membership().borrow().instances.clone();
         let plan = |snapshot: &Snapshot| {
             let mut commit = Commit::new();
             for (key, links, expired) in &batch {
-                if !(*expired && plan_removal(snapshot, key, links, &mut commit)) {
+                if !(*expired && plan_removal(snapshot, key, links, &live, &mut commit)) {
                     insight::plan(snapshot, key, links, &mut commit);
                 }
             }
@@ -90,7 +91,7 @@ impl Shared {
                 let first_write = !std::mem::replace(&mut seat.link.record.lock().written, true);
                 if first_write && !snapshot.contains(key) {
                     // The end of an earlier connection removed it in the meantime. Reconnecting registers it again.
-                    seat.dismissal.send_replace(Some(Error::Unavailable(format!("{key} was just removed"))));
+                    seat.dismissal.send_replace(Some(just_removed(key)));
                 }
             }
             // The last link stays until its proxy's time is up, to tell whose resource it is.
@@ -127,7 +128,26 @@ impl Shared {
                 self.review(&snapshot, key);
                 self.review_readers(&snapshot, key);
             }
+            for change in &proxies {
+                if change.new.is_none() {
+                    self.reclaim(change.key(), seen.revision()).await;
+                }
+            }
             seen = snapshot;
+        }
+    }
+
+    /// Another instance may take a proxy for gone while it is connected here. Reconnecting registers it again, which
+    /// must not undo what an operator did.
+    async fn reclaim(&self, key: &Key, known_at: u64) {
+        let mut seats = self.state.lock().proxies.get(key).map(|presence| presence.seats.clone()).unwrap_or_default();
+        seats.retain(|seat| seat.link.introduction.resource.is_some());
+        if seats.is_empty() {
+            return;
+        }
+        let edits = self.store.history(key).await.unwrap_or_default();
+        if !edits.first().is_some_and(|edit| edit.change.new.is_none() && edit.authorship.revision > known_at) {
+            seats.iter().for_each(|seat| _ = seat.dismissal.send_replace(Some(just_removed(key))));
         }
     }
 
@@ -149,16 +169,23 @@ impl Shared {
     }
 }
 
+fn just_removed(key: &Key) -> Error {
+    Error::Unavailable(format!("{key} was just removed"))
+}
+
 /// Removes the resource of a proxy that left, unless it has since been seen here or on another instance.
-fn plan_removal(snapshot: &Snapshot, key: &Key, links: &[Arc<Link>], commit: &mut Commit) -> bool {
+fn plan_removal(snapshot: &Snapshot, key: &Key, links: &[Arc<Link>], live: &[Instance], commit: &mut Commit) -> bool {
     let Some(last) = links.last() else { return false };
     let (insight_key, own) = (insight::key_of(key), last.record.lock().subscription.clone());
     let stored = snapshot.get(&insight_key);
     let mut others = stored.map(|stored| insight::subscriptions(stored).to_vec()).unwrap_or_default();
     others.retain(|other| other.id != own.id);
-    let newer = others.iter().any(|other| other.connect_time > own.connect_time);
-
-    if own.is_open() || newer {
+    // The newest stream need not be the one that lasts: an attempt that the proxy gave up can be admitted late.
+    let outlasts = |other: &Subscription| match (other.is_open(), other.connect_time > own.connect_time) {
+        (true, newer) => newer || live.iter().any(|instance| instance.id == other.control_plane_instance_id),
+        (false, newer) => newer && other.disconnect_time >= own.disconnect_time,
+    };
+    if own.is_open() || others.iter().any(outlasts) {
         return false;
     }
     commit.require(insight_key, Expect::still(stored)).delete(key.clone());

@@ -90,6 +90,15 @@ async fn a_proxy_is_registered_for_as_long_as_any_of_its_streams_lasts() {
 }
 
 #[tokio::test]
+async fn a_proxy_that_another_instance_removed_is_made_to_register_again() {
+    let zone = Zone::start().await;
+    let connection = zone.proxies.connect(&zone.token("web"), bringing("web")).await.unwrap();
+    zone.until(|insight| insight.is_some()).await;
+    zone.store.delete(key()).await.unwrap();
+    assert!(matches!(connection.dismissed().await, Error::Unavailable(_)));
+}
+
+#[tokio::test]
 async fn a_resource_made_beforehand_stays_and_its_insight_tells_the_truth() {
     let zone = Zone::start().await;
     let token = zone.token("web");
