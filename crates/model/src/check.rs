@@ -2,6 +2,11 @@ use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+/// Of errors, and of warnings. More help nobody, and would take more memory than the input.
+pub(crate) const MOST_FINDINGS: usize = 1000;
+/// Each finding has a copy of its path, which a long key could make as large as the input.
+const LONGEST_PATH: usize = 1024;
+
 /// What is wrong with one field, and how to mend it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FieldError {
@@ -46,10 +51,11 @@ enum Path<'a> {
 
 impl Check<'_> {
     pub fn path(&self) -> &str {
-        match &self.path {
+        let path = match &self.path {
             Path::Top(path) => &path[..self.len],
             Path::Below(path) => &path[..self.len],
-        }
+        };
+        &path[..path.floor_char_boundary(LONGEST_PATH)]
     }
 
     /// A cursor at the top of the document, for its name and labels.
@@ -93,13 +99,17 @@ impl Check<'_> {
     }
 
     pub fn error(&mut self, reason: impl Into<String>) {
-        let field = self.path().to_owned();
-        self.findings.errors.push(FieldError { field, reason: reason.into() });
+        if self.findings.errors.len() < MOST_FINDINGS {
+            let field = self.path().to_owned();
+            self.findings.errors.push(FieldError { field, reason: reason.into() });
+        }
     }
 
     pub fn warn(&mut self, reason: impl Into<String>) {
-        let field = self.path().to_owned();
-        self.findings.warnings.push(FieldError { field, reason: reason.into() });
+        if self.findings.warnings.len() < MOST_FINDINGS {
+            let field = self.path().to_owned();
+            self.findings.warnings.push(FieldError { field, reason: reason.into() });
+        }
     }
 
     /// Reports `reason` unless `holds`.

@@ -1,77 +1,106 @@
-use std::fmt;
+//! JSON with its lines and its repeated keys. `serde_json` judges the syntax and reads each scalar.
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::{Value, value::RawValue};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Deserializer, Value};
 
 use super::{
-    Fault, Limits,
-    node::{self, Content, Fields, Node},
+    Fault,
+    intake::Intake,
+    node::{self, Content, FRAME_WEIGHT, Fields, LIST_FIELD, Node},
 };
 
-/// The JSON values that follow each other in `text`, or why it is not JSON.
-pub(super) fn split(text: &str) -> Result<Vec<&RawValue>, Fault> {
-    let values = serde_json::Deserializer::from_str(text).into_iter();
-    values.collect::<Result<_, _>>().map_err(|error| Fault::at(error.line(), format!("not valid JSON: {error}")))
+/// How many JSON values follow each other in `text`, or why it is not JSON.
+pub(super) fn count(text: &str) -> Result<usize, Fault> {
+    let counted = Deserializer::from_str(text).into_iter::<IgnoredAny>().try_fold(0, |sum, it| it.map(|_| sum + 1));
+    counted.map_err(|error| Fault::at(error.line(), format!("not valid JSON: {error}")))
 }
 
-/// `parts` are slices of `text`, so their addresses give their lines.
-pub(super) fn parse(text: &str, parts: &[&RawValue], limits: &Limits, faults: &mut Vec<Fault>) -> Vec<Node> {
-    let line_ends = text.match_indices('\n').map(|(_, end)| end.as_ptr().addr()).collect();
-    let parser = Parser { line_ends, limits };
-    parts.iter().filter_map(|part| parser.node(part, 0).map_err(|fault| faults.push(fault)).ok()).collect()
+/// Walks text that [`count`] has passed.
+pub(super) struct Parser<'a, 'd> {
+    rest: &'a str,
+    line: usize,
+    intake: &'a mut Intake<'d>,
 }
 
-struct Parser<'a> {
-    line_ends: Vec<usize>,
-    limits: &'a Limits,
-}
+impl<'a, 'd> Parser<'a, 'd> {
+    pub fn new(text: &'a str, intake: &'a mut Intake<'d>) -> Self {
+        Self { rest: text, line: 1, intake }
+    }
 
-impl Parser<'_> {
-    fn node(&self, raw: &RawValue, depth: usize) -> Result<Node, Fault> {
-        let text = raw.get();
-        let line = self.line_ends.partition_point(|end| *end < text.as_ptr().addr()) + 1;
-        let invalid = |error: serde_json::Error| Fault::at(line, format!("not valid JSON: {error}"));
-        let content = match text.as_bytes().first() {
-            Some(b'[' | b'{') if depth >= self.limits.nesting_depth => {
-                return Err(Fault::at(line, self.limits.too_deep()));
-            }
-            Some(b'[') => {
-                let items: Vec<&RawValue> = serde_json::from_str(text).map_err(invalid)?;
-                Content::List(items.iter().map(|item| self.node(item, depth + 1)).collect::<Result<_, _>>()?)
-            }
-            Some(b'{') => {
-                let mut fields = Fields::new();
-                for (key, value) in serde_json::from_str::<Entries<'_>>(text).map_err(invalid)?.0 {
-                    node::insert(&mut fields, key, self.node(value, depth + 1)?)?;
-                }
-                Content::Map(fields)
-            }
-            _ => Content::Scalar(serde_json::from_str::<Value>(text).map_err(invalid)?),
+    /// Hands on each resource up to the end of the text, or of the open list.
+    pub fn resources(&mut self, depth: usize) -> Result<(), Fault> {
+        while self.has_more() {
+            let outer = self.intake.begin(self.line);
+            let node = self.node(depth, true)?;
+            self.intake.end(node, outer)?;
+        }
+        Ok(())
+    }
+
+    /// At the `top`, a list holds resources, which are handed on and not kept.
+    pub fn node(&mut self, depth: usize, top: bool) -> Result<Node, Fault> {
+        self.skip_separators();
+        let line = self.line;
+        let Some((opening @ ("[" | "{"), rest)) = self.rest.split_at_checked(1) else {
+            let node = Node::scalar(line, self.scalar::<Value>()?);
+            return self.intake.weigh(node.weight()).map(|()| node);
+        };
+        if depth >= self.intake.limits().nesting_depth {
+            return Err(Fault::at(line, self.intake.limits().too_deep()));
+        }
+        self.rest = rest;
+        self.intake.weigh(FRAME_WEIGHT)?;
+        let content = match opening {
+            "[" if top => self.resources(depth + 1).map(|()| Content::List(Box::default()))?,
+            "[" => Content::List(self.list(depth + 1)?.into()),
+            _ => Content::Map(self.object(depth + 1, top)?.into()),
         };
         Ok(Node { line, content })
     }
-}
 
-/// An object's entries, repeated keys included.
-struct Entries<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Entries<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Entries<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(entry) = map.next_entry()? {
-            self.0.push(entry);
+    fn list(&mut self, depth: usize) -> Result<Vec<Node>, Fault> {
+        let mut items = Vec::new();
+        while self.has_more() {
+            items.push(self.node(depth, false)?);
         }
-        Ok(self)
+        Ok(items)
+    }
+
+    fn object(&mut self, depth: usize, top: bool) -> Result<Fields, Fault> {
+        let (mut fields, mut repeat) = (Fields::new(), None);
+        while self.has_more() {
+            let key: String = self.scalar()?;
+            self.intake.weigh(key.len() + FRAME_WEIGHT)?;
+            let value = self.node(depth, top && key == LIST_FIELD)?;
+            repeat = repeat.or(node::insert(&mut fields, key, value).err());
+        }
+        repeat.into_iter().for_each(|fault| self.intake.spoil(fault));
+        Ok(fields)
+    }
+
+    fn scalar<T: DeserializeOwned + Default>(&mut self) -> Result<T, Fault> {
+        let mut values = Deserializer::from_str(self.rest).into_iter();
+        let value = values.next().transpose().map_err(|error| Fault::at(self.line, format!("not valid JSON: {error}")));
+        self.rest = self.rest.get(values.byte_offset()..).unwrap_or_default();
+        value.map(Option::unwrap_or_default)
+    }
+
+    /// Whether the open list or object goes on. If not, it is closed.
+    fn has_more(&mut self) -> bool {
+        self.skip_separators();
+        match self.rest.strip_prefix([']', '}']) {
+            Some(rest) => {
+                self.rest = rest;
+                false
+            }
+            None => !self.rest.is_empty(),
+        }
+    }
+
+    fn skip_separators(&mut self) {
+        let length = self.rest.bytes().position(|byte| !matches!(byte, b' ' | b'\t' | b'\n' | b'\r' | b',' | b':'));
+        let (skipped, rest) = self.rest.split_at(length.unwrap_or(self.rest.len()));
+        self.line += skipped.bytes().filter(|byte| *byte == b'\n').count();
+        self.rest = rest;
     }
 }

@@ -16,7 +16,7 @@ const BOOKKEEPING: [&str; 7] =
 pub(super) fn convert(node: Node, registry: &Registry, faults: &mut Vec<Fault>) -> Option<(Node, Vec<FieldError>)> {
     let line = node.line;
     let mut fields = match node.content {
-        Content::Map(fields) if fields.contains_key("apiVersion") => fields,
+        Content::Map(fields) if fields.get("apiVersion").is_some() => fields.into_fields(),
         content => return Some((Node { line, content }, Vec::new())),
     };
     let mut refuse =
@@ -60,19 +60,20 @@ pub(super) fn convert(node: Node, registry: &Registry, faults: &mut Vec<Fault>) 
         && let Some(spec) = fields.remove("spec")
     {
         match spec.content {
-            Content::Map(spec) => fields.extend(spec),
+            Content::Map(spec) => fields.extend(spec.into_fields()),
             Content::Scalar(serde_json::Value::Null) => {}
             _ => refuse(spec.line, "spec", "must be a mapping"),
         }
     }
     fields.insert("type".into(), kind);
-    Some((Node { line, content: Content::Map(fields) }, warnings))
+    Some((Node { line, content: Content::Map(fields.into()) }, warnings))
 }
 
 /// A Kubernetes Secret keeps the content under `data.value`.
 fn secret(fields: &mut Fields, kind: &str, line: usize) -> Node {
     if let Some(Node { content: Content::Map(data), .. }) = fields.get("data")
-        && let (Some(value), 1) = (data.get("value"), data.len())
+        && data.iter().len() == 1
+        && let Some(value) = data.get("value")
     {
         fields.insert("data".into(), value.clone());
     }
@@ -81,7 +82,7 @@ fn secret(fields: &mut Fields, kind: &str, line: usize) -> Node {
 
 fn into_fields(node: Node) -> Option<Fields> {
     match node.content {
-        Content::Map(fields) => Some(fields),
+        Content::Map(fields) => Some(fields.into_fields()),
         _ => None,
     }
 }

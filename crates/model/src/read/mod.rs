@@ -1,8 +1,9 @@
 //! Reads what people write: files of documents, and single resources.
 //!
-//! Nothing is guessed and nothing is dropped. Every fault is reported at once, with its field and its line.
+//! Nothing is guessed and nothing is dropped. Every fault, up to a thousand, is reported at once with its field and line.
 
 mod decode;
+mod intake;
 mod json;
 mod left_out;
 mod manifest;
@@ -18,11 +19,12 @@ mod yaml;
 use std::{collections::BTreeMap, fmt};
 
 pub use decode::{Decoded, Decoder};
+use intake::Intake;
 pub use left_out::replacement_for;
 use node::Node;
 pub(crate) use schema::decode_part;
 
-use crate::{FieldError, Key, Resource};
+use crate::{FieldError, Resource};
 
 /// How much input is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,58 +120,23 @@ impl Decoder {
             return Err(vec![Fault::at(1, limits.apply_too_big())]);
         }
         let text = text::decode(bytes).map_err(|fault| vec![fault])?;
-        let mut faults = Vec::new();
-        let as_json = variables.is_empty().then(|| json::split(&text).ok()).flatten();
-        let roots = match as_json {
-            Some(parts) => json::parse(&text, &parts, limits, &mut faults),
-            None => yaml::parse(&text, variables, limits, &mut faults),
+        let mut intake = Intake::new(self);
+        let parsed = if variables.is_empty() && json::count(&text).is_ok() {
+            json::Parser::new(&text, &mut intake).resources(0)
+        } else {
+            yaml::parse(&text, variables, &mut intake)
         };
-        let nodes: Vec<Node> = roots.into_iter().flat_map(Node::into_items).collect();
-        if let Some(extra) = nodes.get(limits.apply_documents) {
-            return Err(vec![Fault::at(extra.line, limits.too_many_documents())]);
-        }
-
-        let mut first_lines: BTreeMap<Key, usize> = BTreeMap::new();
-        let mut documents = Vec::new();
-        for node in nodes {
-            let Some(document) = self.read_node(node, &mut faults) else { continue };
-            if let Some(first) = first_lines.insert(document.resource.key.clone(), document.line()) {
-                let key = &document.resource.key;
-                faults.push(Fault::at(document.line(), format!("{key} is also defined on line {first}; keep one")));
-            }
-            documents.push(document);
-        }
-        faults.sort_by_key(|fault| fault.line);
-        if faults.is_empty() { Ok(documents) } else { Err(faults) }
+        intake.finish(parsed)
     }
 
     /// Parses a request body that must be one JSON value.
     pub fn parse_json(&self, bytes: &[u8]) -> Result<serde_json::Value, Vec<Fault>> {
         let text = text::decode(bytes).map_err(|fault| vec![fault])?;
-        let parts = json::split(&text).map_err(|fault| vec![fault])?;
-        let mut faults = Vec::new();
-        match json::parse(&text, &parts, self.limits(), &mut faults).as_slice() {
-            _ if !faults.is_empty() => Err(faults),
-            [node] => Ok(node.to_value()),
-            _ => Err(vec![Fault::at(1, "expected one JSON object")]),
+        if json::count(&text).map_err(|fault| vec![fault])? != 1 {
+            return Err(vec![Fault::at(1, "expected one JSON object")]);
         }
-    }
-
-    fn read_node(&self, node: Node, faults: &mut Vec<Fault>) -> Option<Document> {
-        if node.weight() > self.limits().resource_bytes {
-            faults.push(Fault::at(node.line, self.limits().resource_too_big()));
-            return None;
-        }
-        let (source, mut warnings) = manifest::convert(node, self.registry(), faults)?;
-        match self.decode(source.to_value()) {
-            Ok(decoded) => {
-                warnings.extend(decoded.warnings);
-                Some(Document { resource: decoded.resource, warnings, source })
-            }
-            Err(errors) => {
-                faults.extend(errors.iter().map(|error| source.locate(error)));
-                None
-            }
-        }
+        let mut intake = Intake::new(self);
+        let node = json::Parser::new(&text, &mut intake).node(0, false).map_err(|fault| vec![fault])?;
+        intake.finish(Ok(())).map(|_| node.to_value())
     }
 }

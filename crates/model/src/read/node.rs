@@ -15,11 +15,44 @@ pub(super) struct Node {
 #[derive(Clone, Debug)]
 pub(super) enum Content {
     Scalar(Value),
-    List(Vec<Node>),
-    Map(Fields),
+    List(Box<[Node]>),
+    Map(Entries),
 }
 
+/// What a value or a key weighs beside its content.
+pub(super) const FRAME_WEIGHT: usize = 3;
+/// Holds the resources in a list from the API.
+pub(super) const LIST_FIELD: &str = "items";
+
+/// A mapping that is being built or edited.
 pub(super) type Fields = BTreeMap<String, Node>;
+
+/// A finished mapping, sorted by key. A small one takes a tenth of the memory of a tree.
+#[derive(Clone, Debug)]
+pub(super) struct Entries(Box<[(String, Node)]>);
+
+impl Entries {
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        let index = self.0.binary_search_by(|(name, _)| name.as_str().cmp(key)).ok()?;
+        self.0.get(index).map(|(_, node)| node)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &(String, Node)> {
+        self.0.iter()
+    }
+
+    pub fn into_fields(self) -> Fields {
+        self.0.into_iter().collect()
+    }
+}
+
+impl From<Fields> for Entries {
+    fn from(fields: Fields) -> Self {
+        let mut entries = Vec::with_capacity(fields.len());
+        entries.extend(fields);
+        Self(entries.into())
+    }
+}
 
 /// Adds a field, unless the mapping has it already.
 pub(super) fn insert(fields: &mut Fields, key: String, node: Node) -> Result<(), Fault> {
@@ -61,31 +94,33 @@ impl Node {
 
     /// About the length of its JSON.
     pub fn weight(&self) -> usize {
-        match &self.content {
-            Content::Scalar(value) => 3 + value.as_str().map_or(2, str::len),
-            Content::List(items) => 3 + items.iter().map(Self::weight).sum::<usize>(),
-            Content::Map(fields) => 3 + fields.iter().map(|(key, node)| key.len() + 3 + node.weight()).sum::<usize>(),
-        }
+        let content = match &self.content {
+            Content::Scalar(value) => value.as_str().map_or(2, str::len),
+            Content::List(items) => items.iter().map(Self::weight).sum(),
+            Content::Map(fields) => fields.iter().map(|(key, node)| key.len() + FRAME_WEIGHT + node.weight()).sum(),
+        };
+        FRAME_WEIGHT + content
     }
 
     pub fn depth(&self) -> usize {
         match &self.content {
             Content::Scalar(_) => 0,
             Content::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
-            Content::Map(fields) => 1 + fields.values().map(Self::depth).max().unwrap_or(0),
+            Content::Map(fields) => 1 + fields.iter().map(|(_, node)| node.depth()).max().unwrap_or(0),
         }
     }
 
     /// The resources in a document: none if it is empty, several if it is a list.
     pub fn into_items(self) -> Vec<Node> {
-        const LISTING: [&str; 6] = ["items", "total", "next", "apiVersion", "kind", "metadata"];
+        const LISTING: [&str; 6] = [LIST_FIELD, "total", "next", "apiVersion", "kind", "metadata"];
         match self.content {
             Content::Scalar(Value::Null) => Vec::new(),
             Content::List(items) => items.into_iter().flat_map(Self::into_items).collect(),
-            Content::Map(mut fields)
-                if fields.contains_key("items") && fields.keys().all(|key| LISTING.contains(&key.as_str())) =>
+            Content::Map(fields)
+                if fields.get(LIST_FIELD).is_some()
+                    && fields.iter().all(|(key, _)| LISTING.contains(&key.as_str())) =>
             {
-                fields.remove("items").map(Self::into_items).unwrap_or_default()
+                fields.into_fields().remove(LIST_FIELD).map(Self::into_items).unwrap_or_default()
             }
             content => vec![Self { line: self.line, content }],
         }

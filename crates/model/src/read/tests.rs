@@ -138,6 +138,7 @@ fn bombs_are_refused_by_the_name_of_their_limit() {
     let reason = |text: String| read_with(text, &[]).unwrap_err().remove(0).reason;
     assert!(reason(format!("a0: &a0 ha\n{}", laughs.collect::<String>())).contains(Limits::RESOURCE_BYTES));
     assert!(reason("[".repeat(100) + &"]".repeat(100)).contains(Limits::NESTING_DEPTH));
+    assert!(reason("[".repeat(5000)).contains(Limits::NESTING_DEPTH));
     assert!(reason("- ".repeat(100) + "a").contains(Limits::NESTING_DEPTH));
     assert!(reason("{}\n".repeat(20_001)).contains(Limits::APPLY_DOCUMENTS));
 }

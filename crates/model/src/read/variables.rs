@@ -12,6 +12,9 @@ use super::Variables;
 /// A private-use character, on both sides of a marker's number.
 const MARK: char = '\u{f8f0}';
 
+/// Where no variable is given, later uses are left as they are, so that a file of nothing but braces stays small.
+const MOST_USES: usize = 500_000;
+
 pub(super) struct Marked<'a> {
     /// Each marker's variable, and the text that it replaced.
     uses: Vec<(String, String)>,
@@ -26,7 +29,7 @@ impl<'a> Marked<'a> {
         let mut uses = Vec::new();
         let pattern = (text.contains("{{") && !text.contains(MARK)).then(|| USE.as_ref()).flatten();
         let text = pattern.map_or(Cow::Borrowed(text), |pattern| {
-            pattern.replace_all(text, |found: &Captures<'_>| {
+            pattern.replacen(text, if variables.is_empty() { MOST_USES } else { 0 }, |found: &Captures<'_>| {
                 let (whole, [name]) = found.extract();
                 uses.push((name.to_owned(), whole.to_owned()));
                 format!("{MARK}{}{MARK}", uses.len() - 1)

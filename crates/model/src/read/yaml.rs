@@ -5,67 +5,55 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError, Span, T
 
 use super::{
     Fault, Limits, Variables,
-    node::{self, Content, Fields, Node},
+    intake::Intake,
+    node::{self, Content, FRAME_WEIGHT, Fields, LIST_FIELD, Node},
     variables::Marked,
 };
 
-/// The documents that parse. A syntax error ends the file, since what follows cannot be trusted.
-pub(super) fn parse(text: &str, variables: &Variables, limits: &Limits, faults: &mut Vec<Fault>) -> Vec<Node> {
+/// Hands on each resource. A syntax error ends the file, since what follows cannot be trusted.
+pub(super) fn parse(text: &str, variables: &Variables, intake: &mut Intake<'_>) -> Result<(), Fault> {
     let (marked, text) = Marked::new(text, variables);
     let mut events = Parser::new_from_str(&text);
     let mut builder = Builder {
         events: &mut events,
         text: &text,
         marked,
-        limits,
+        limits: intake.limits(),
+        intake,
         anchors: BTreeMap::new(),
         copied: 0,
         copied_here: 0,
-        faults: Vec::new(),
     };
-    let mut documents = Vec::new();
-    loop {
-        let document = builder.document();
-        let sound = builder.faults.is_empty();
-        faults.append(&mut builder.faults);
-        match document {
-            Ok(Some(document)) => documents.extend(sound.then_some(document)),
-            Ok(None) => return documents,
-            Err(fault) => {
-                faults.push(fault);
-                return documents;
-            }
+    while let Some((event, line)) = builder.next()? {
+        if event.is_node() {
+            builder.anchors.clear();
+            builder.copied_here = 0;
+            builder.resource(event, line, 0)?;
         }
     }
+    Ok(())
 }
 
 /// What a copied value costs in memory, against what it counts in a resource's size.
 const COPY_COST: usize = 8;
 
-struct Builder<'a, 't> {
+struct Builder<'a, 'd, 't> {
     events: &'a mut dyn Iterator<Item = Result<(Event<'t>, Span), ScanError>>,
     text: &'a str,
     marked: Marked<'a>,
     limits: &'a Limits,
+    intake: &'a mut Intake<'d>,
     anchors: BTreeMap<usize, Node>,
     /// The weight of what anchors and aliases have copied, in the file and in this document.
     copied: usize,
     copied_here: usize,
-    /// Faults that spoil this document alone.
-    faults: Vec<Fault>,
 }
 
-impl<'t> Builder<'_, 't> {
-    fn document(&mut self) -> Result<Option<Node>, Fault> {
-        self.anchors.clear();
-        self.copied_here = 0;
-        loop {
-            match self.next()? {
-                None => return Ok(None),
-                Some((event, line)) if event.is_node() => return self.node(event, line, 0).map(Some),
-                Some(_) => {}
-            }
-        }
+impl<'t> Builder<'_, '_, 't> {
+    fn resource(&mut self, event: Event<'t>, line: usize, depth: usize) -> Result<(), Fault> {
+        let outer = self.intake.begin(line);
+        let node = self.node(event, line, depth, true)?;
+        self.intake.end(node, outer)
     }
 
     fn next(&mut self) -> Result<Option<(Event<'t>, usize)>, Fault> {
@@ -84,26 +72,31 @@ impl<'t> Builder<'_, 't> {
         }
     }
 
-    fn node(&mut self, event: Event<'t>, line: usize, depth: usize) -> Result<Node, Fault> {
+    /// At the `top`, a list holds resources, which are handed on and not kept.
+    fn node(&mut self, event: Event<'t>, line: usize, depth: usize, top: bool) -> Result<Node, Fault> {
         if let Some(anchor) = event.alias_id() {
             let node = self.anchors.get(&anchor).ok_or_else(|| Fault::at(line, "an alias cannot refer to itself"))?;
             if depth + node.depth() > self.limits.nesting_depth {
                 return Err(Fault::at(line, self.limits.too_deep()));
             }
             let node = Node { line, ..node.clone() };
-            return self.charge(&node).map(|()| node);
+            self.charge(&node)?;
+            return self.intake.weigh(node.weight()).map(|()| node);
         }
         if let Some(tag) = event.tag().filter(|tag| tag.core_suffix().is_none() && tag.original() != "!") {
-            self.faults.push(Fault::at(line, format!("the YAML tag {} means nothing here; quote it", tag.original())));
+            self.intake.spoil(Fault::at(line, format!("the YAML tag {} means nothing here; quote it", tag.original())));
         }
+        let anchor = event.anchor_id().filter(|anchor| *anchor != 0);
+        let top = top && anchor.is_none();
         let content = match event.scalar() {
             Some((text, style)) => Content::Scalar(self.scalar(text, style, event.tag(), line)),
             None if depth >= self.limits.nesting_depth => return Err(Fault::at(line, self.limits.too_deep())),
-            None if matches!(event, Event::SequenceStart { .. }) => Content::List(self.list(depth + 1)?),
-            None => Content::Map(self.mapping(depth + 1)?),
+            None if matches!(event, Event::SequenceStart { .. }) => Content::List(self.list(depth + 1, top)?.into()),
+            None => Content::Map(self.mapping(depth + 1, top)?.into()),
         };
         let node = Node { line, content };
-        if let Some(anchor) = event.anchor_id().filter(|anchor| *anchor != 0) {
+        self.intake.weigh(if event.scalar().is_some() { node.weight() } else { FRAME_WEIGHT })?;
+        if let Some(anchor) = anchor {
             self.charge(&node)?;
             self.anchors.insert(anchor, node.clone());
         }
@@ -123,33 +116,40 @@ impl<'t> Builder<'_, 't> {
         }
     }
 
-    fn list(&mut self, depth: usize) -> Result<Vec<Node>, Fault> {
+    fn list(&mut self, depth: usize, top: bool) -> Result<Vec<Node>, Fault> {
         let mut items = Vec::new();
         while let Some((event, line)) = self.child()? {
-            items.push(self.node(event, line, depth)?);
+            if top {
+                self.resource(event, line, depth)?;
+            } else {
+                items.push(self.node(event, line, depth, false)?);
+            }
         }
         Ok(items)
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<Fields, Fault> {
-        let (mut fields, mut merged, mut repeats) = (Fields::new(), Vec::new(), Vec::new());
+    fn mapping(&mut self, depth: usize, top: bool) -> Result<Fields, Fault> {
+        let (mut fields, mut merged, mut repeat) = (Fields::new(), Vec::new(), None);
         while let Some((event, line)) = self.child()? {
             let merges = matches!(event.scalar(), Some(("<<", style)) if is_plain(style));
             let key = self.key(event, line, depth)?;
+            self.intake.weigh(key.len() + FRAME_WEIGHT)?;
             let Some((event, value_line)) = self.child()? else { break };
-            let value = Node { line, ..self.node(event, value_line, depth)? };
+            let value = Node { line, ..self.node(event, value_line, depth, top && key == LIST_FIELD)? };
             match value.content {
                 Content::List(sources) if merges => merged.extend(sources),
                 _ if merges => merged.push(value),
-                _ => repeats.extend(node::insert(&mut fields, key, value).err()),
+                _ => repeat = repeat.or(node::insert(&mut fields, key, value).err()),
             }
         }
         // A forgotten `---` repeats every key, and the first says it all.
-        self.faults.extend(repeats.into_iter().take(1));
+        repeat.into_iter().for_each(|fault| self.intake.spoil(fault));
         for source in merged {
             match source.content {
-                Content::Map(inherited) => fields = inherited.into_iter().chain(fields).collect(),
-                _ => self.faults.push(Fault::at(source.line, "<< takes a mapping, or a list of them")),
+                Content::Map(inherited) => {
+                    inherited.into_fields().into_iter().for_each(|(key, node)| _ = fields.entry(key).or_insert(node));
+                }
+                _ => self.intake.spoil(Fault::at(source.line, "<< takes a mapping, or a list of them")),
             }
         }
         Ok(fields)
@@ -160,13 +160,13 @@ impl<'t> Builder<'_, 't> {
         if let Some((text, style)) = event.scalar().filter(|_| event.anchor_id().is_none_or(|anchor| anchor == 0)) {
             return Ok(self.fill(text, style, line));
         }
-        let key = self.node(event, line, depth)?.as_str().map(str::to_owned);
+        let key = self.node(event, line, depth, false)?.as_str().map(str::to_owned);
         key.ok_or_else(|| Fault::at(line, "a key must be text; put a value that starts with { or [ in quotes"))
     }
 
     fn fill(&mut self, text: &str, style: ScalarStyle, line: usize) -> String {
         let filled = self.marked.fill(text, !is_plain(style));
-        filled.map_err(|reason| self.faults.push(Fault::at(line, reason))).unwrap_or_default()
+        filled.map_err(|reason| self.intake.spoil(Fault::at(line, reason))).unwrap_or_default()
     }
 
     fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Value {
@@ -180,6 +180,10 @@ impl<'t> Builder<'_, 't> {
 
     fn syntax_fault(&self, error: &ScanError) -> Fault {
         let line = error.marker().line();
+        // The parser looks ahead, so it may meet its own limit before ours is met.
+        if error.info().contains("recursion limit") {
+            return Fault::at(line, self.limits.too_deep());
+        }
         let badly_indented = |text: &str| text.chars().take_while(|c| c.is_whitespace()).any(|c| c != ' ');
         // The parser blames a tab on the value before it.
         let suspects = if error.info().contains("tab") { usize::MAX } else { 1 };
