@@ -1,4 +1,4 @@
-.PHONY: bench build demo test-binaries test test-envoys test-kubernetes test-transparent lint-deploy lint
+.PHONY: bench build demo fuzz test-binaries test test-envoys test-kubernetes test-limits test-transparent lint-deploy lint
 
 build:
 	cargo build --locked --workspace
@@ -25,6 +25,10 @@ test: test-binaries
 	@scripts/grpcio >/dev/null
 	cargo test --locked --workspace
 
+# The parsers, on many more seeds than `make test` tries. `make fuzz SEEDS=2000..4000` tries others.
+fuzz:
+	SEEDS=$(or $(SEEDS),0..2000) cargo test --locked --workspace --lib --test suite fuzz
+
 # The end-to-end tests again, on the oldest and the newest Envoy that is supported.
 test-envoys: test-binaries
 	for end in oldest newest; do \
@@ -40,6 +44,10 @@ test-kubernetes: test-binaries
 # With real iptables, in network namespaces of their own. It takes root.
 test-transparent: test-binaries
 	cargo test --locked --workspace --test suite -- --ignored transparent::
+
+# Input beyond the limits, against a cap on memory. `FULL_SIZE=1` tries the default limits.
+test-limits: test-binaries
+	cargo test --locked --workspace --test suite -- --ignored limits::
 
 lint-deploy:
 	scripts/lint-deploy

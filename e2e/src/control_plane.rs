@@ -83,6 +83,13 @@ impl ControlPlane {
         Ok(serde_json::from_str(&self.get_text(path).await?)?)
     }
 
+    /// Makes a request such as `GET /meshes` with a user's token.
+    pub async fn send(&self, token: &str, request: &str, body: &str) -> Result<String> {
+        let (method, path) = request.split_once(' ').context("no method")?;
+        let request = self.http.request(method.parse()?, self.url(path)).timeout(crate::PATIENCE);
+        text(request.bearer_auth(token).body(body.to_owned())).await
+    }
+
     /// Issues a `dataplane`, `zone` or `user` token.
     pub async fn token(&self, kind: &str, mut claims: Value) -> Result<String> {
         claims["validFor"] = "1h".into();

@@ -62,6 +62,15 @@ impl PostgresServer {
         self.home.path().join(name)
     }
 
+    /// All that the database holds, as SQL.
+    pub fn dump_text(&self) -> Result<String> {
+        let mut dump = self.command("pg_dump");
+        dump.args(["-h", "127.0.0.1", "-p", &self.port.to_string(), "-U", Self::USER, "postgres"]);
+        let output = dump.env("PGPASSWORD", Self::PASSWORD).output()?;
+        ensure!(output.status.success(), "pg_dump failed: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
     fn create() -> Result<Self> {
         let this = Self { home: TempDir::with_prefix("ursa-postgres")?, port: free_port()?, server: None };
         chown(this.home.path(), unprivileged(), unprivileged())?;

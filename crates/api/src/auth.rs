@@ -7,8 +7,12 @@ use axum::{
     http::{StatusCode, Uri, header, request::Parts, uri::Authority},
 };
 use serde::Serialize;
+use ursa_model::Kind;
 
-use crate::{Api, Problem};
+use crate::{
+    Api, Problem,
+    roles::{Rule, Target, Verb},
+};
 
 pub const ADMIN_GROUP: &str = "mesh-system:admin";
 const AUTHENTICATED_GROUP: &str = "mesh-system:authenticated";
@@ -37,9 +41,31 @@ pub(crate) enum Access {
     Admin,
 }
 
+impl Anonymous {
+    fn access(self) -> Access {
+        match self {
+            Self::None => Access::None,
+            Self::Read => Access::Read,
+            Self::Write => Access::Write,
+        }
+    }
+}
+
+impl Access {
+    fn needed_to(verb: Verb, kind: Option<Kind>) -> Self {
+        match verb {
+            _ if kind.is_some_and(|kind| kind.admin_only) => Self::Admin,
+            Verb::Read => Self::Read,
+            Verb::Write | Verb::Delete => Self::Write,
+        }
+    }
+}
+
 pub(crate) struct Caller {
     pub user: User,
+    /// What it may do everywhere. Its rules add to that.
     pub access: Access,
+    rules: Vec<Rule>,
     anonymous: bool,
 }
 
@@ -50,25 +76,67 @@ impl Caller {
             let (scheme, token) = credentials.to_str().unwrap_or_default().split_once(' ').unwrap_or_default();
             // Other schemes are meant for a reverse proxy in front of the API.
             if scheme.eq_ignore_ascii_case("bearer") {
-                return api.tokens.authenticate(token.trim()).map(Self::known).map_err(refuse);
+                return api.tokens.authenticate(token.trim()).map(|user| Self::known(api, user)).map_err(refuse);
             }
         }
         if api.settings.loopback_is_admin && is_local(request) {
-            return Ok(Self::known(User { name: ADMIN_GROUP.into(), groups: vec![ADMIN_GROUP.into()] }));
+            return Ok(Self::known(api, User { name: ADMIN_GROUP.into(), groups: vec![ADMIN_GROUP.into()] }));
         }
-        let access = match api.settings.anonymous {
-            Anonymous::None => Access::None,
-            Anonymous::Read => Access::Read,
-            Anonymous::Write => Access::Write,
-        };
         let user = User { name: "mesh-system:anonymous".into(), groups: vec!["mesh-system:unauthenticated".into()] };
-        Ok(Self { user, access, anonymous: true })
+        Ok(Self { user, access: api.settings.anonymous.access(), rules: Vec::new(), anonymous: true })
     }
 
-    fn known(mut user: User) -> Self {
+    fn known(api: &Api, mut user: User) -> Self {
         let admin = user.name == ADMIN_GROUP || user.groups.iter().any(|group| group == ADMIN_GROUP);
         user.groups.push(AUTHENTICATED_GROUP.into());
-        Self { user, access: if admin { Access::Admin } else { Access::Write }, anonymous: false }
+        let (access, rules) = match &api.settings.roles {
+            _ if admin => (Access::Admin, Vec::new()),
+            // A user could always leave out the token.
+            Some(roles) => (api.settings.anonymous.access(), roles().rules_of(&user)),
+            None => (Access::Write, Vec::new()),
+        };
+        Self { user, access, rules, anonymous: false }
+    }
+
+    /// Turns away, before a body is read, whoever could be allowed nothing of the kind.
+    pub fn admit(&self, changes: bool) -> Result<(), Problem> {
+        let needed = if changes { Access::Write } else { Access::Read };
+        if self.access >= needed || self.anonymous {
+            return self.require(needed);
+        }
+        if self.rules.iter().any(|rule| !changes || rule.changes_anything()) {
+            return Ok(());
+        }
+        Err(self.lacks_role(if changes { "change anything" } else { "read anything" }))
+    }
+
+    pub fn may(&self, verb: Verb, target: Target<'_>) -> bool {
+        self.access >= Access::needed_to(verb, target.kind) || self.rules.iter().any(|rule| rule.allows(verb, target))
+    }
+
+    pub fn authorize(&self, verb: Verb, target: Target<'_>) -> Result<(), Problem> {
+        let needed = Access::needed_to(verb, target.kind);
+        if self.may(verb, target) {
+            Ok(())
+        } else if self.anonymous || needed == Access::Admin {
+            self.require(needed)
+        } else {
+            let place = target.mesh.map_or("every mesh".into(), |mesh| format!("mesh {mesh:?}"));
+            Err(self.lacks_role(&format!("{verb} {} in {place}", target.kind.map_or("every type", |kind| kind.name))))
+        }
+    }
+
+    /// For a list over all meshes, which shows only those that the caller may read.
+    pub fn authorize_somewhere(&self, kind: Kind) -> Result<(), Problem> {
+        if self.rules.iter().any(|rule| rule.allows_somewhere(Verb::Read, Some(kind))) {
+            return Ok(());
+        }
+        self.authorize(Verb::Read, Target { kind: Some(kind), mesh: None })
+    }
+
+    fn lacks_role(&self, action: &str) -> Problem {
+        let advice = "an admin grants that in the file URSA_API_SERVER_AUTHZ_ROLES_FILE";
+        Problem::new(StatusCode::FORBIDDEN, format!("no role lets {:?} {action}; {advice}", self.user.name))
     }
 
     pub fn require(&self, needed: Access) -> Result<(), Problem> {

@@ -12,7 +12,9 @@ use ursa_store::Snapshot;
 
 use crate::{
     Api, Problem,
+    audit::Actor,
     auth::{Access, Caller},
+    roles::{Target, Verb},
 };
 
 pub(crate) type Answer = Result<Response, Problem>;
@@ -21,6 +23,7 @@ pub(crate) type Answer = Result<Response, Problem>;
 pub(crate) struct Call {
     pub api: Arc<Api>,
     pub caller: Caller,
+    pub actor: Actor,
     /// Holds every write that any replica had acknowledged when the request came.
     pub snapshot: Snapshot,
     pub request: Parts,
@@ -43,20 +46,34 @@ impl Call {
         }
     }
 
-    /// Checks that the caller may see or change resources of `kind`.
-    pub fn authorize(&self, kind: Kind, access: Access) -> Result<(), Problem> {
-        self.caller.require(if kind.admin_only { Access::Admin } else { access })
+    pub fn authorize(&self, verb: Verb, key: &Key) -> Result<(), Problem> {
+        self.caller.authorize(verb, Target::of(key))
+    }
+
+    /// Checks that the caller may list `kind`. Over all meshes, each item must also pass [`Self::may_read`].
+    pub fn authorize_list(&self, kind: Kind, mesh: Option<&str>) -> Result<(), Problem> {
+        let Some(name) = mesh else { return self.caller.authorize_somewhere(kind) };
+        self.caller.authorize(Verb::Read, Target { kind: Some(kind), mesh })?;
+        self.require_mesh(name)
+    }
+
+    pub fn may_read(&self, key: &Key) -> bool {
+        self.caller.may(Verb::Read, Target::of(key))
     }
 
     pub fn require_mesh(&self, mesh: &str) -> Result<(), Problem> {
-        self.find(&Key::global::<Mesh>(mesh)).map(drop)
+        self.stored(&Key::global::<Mesh>(mesh)).map(drop)
     }
 
     pub fn find(&self, key: &Key) -> Result<&Arc<Resource>, Problem> {
-        self.authorize(key.kind, Access::Read)?;
+        self.authorize(Verb::Read, key)?;
         if key.kind.scope == Scope::Mesh {
             self.require_mesh(&key.mesh)?;
         }
+        self.stored(key)
+    }
+
+    fn stored(&self, key: &Key) -> Result<&Arc<Resource>, Problem> {
         self.snapshot.get(key).ok_or_else(|| {
             if self.snapshot.is_unreadable(key) {
                 ursa_store::Error::Unreadable(key.clone()).into()
@@ -68,6 +85,9 @@ impl Call {
 
     /// The resource as this caller may see it.
     pub fn visible(&self, resource: &Resource) -> Resource {
+        if resource.key.kind.admin_only {
+            self.actor.did("read", &resource.key, None);
+        }
         let mut resource = resource.clone();
         if self.caller.access < Access::Admin {
             resource.spec = (resource.key.kind.codec.redact)(resource.spec);

@@ -16,6 +16,7 @@ use crate::{
     Problem,
     call::{Answer, Call, json},
     list,
+    roles::{Target, Verb},
 };
 
 /// A mesh has one ServiceInsight, which the API shows as one resource for each service.
@@ -33,7 +34,7 @@ fn expand(insight: &Resource) -> impl Iterator<Item = Service<'_>> {
 }
 
 pub(crate) fn services(call: &Call, mesh: Option<&str>) -> Answer {
-    mesh.map(|mesh| call.require_mesh(mesh)).transpose()?;
+    call.authorize_list(ServiceInsight::kind(), mesh)?;
     let parse =
         |name: &str| ServiceType::parse(name.trim()).ok_or_else(|| Problem::field("type", "is not a type of service"));
     let types: Vec<ServiceType> =
@@ -41,6 +42,7 @@ pub(crate) fn services(call: &Call, mesh: Option<&str>) -> Answer {
     let name = call.parameter("name").unwrap_or_default();
     let insights =
         call.snapshot.list(ServiceInsight::kind()).filter(|each| mesh.is_none_or(|mesh| each.key.mesh == mesh));
+    let insights = insights.filter(|insight| call.may_read(&insight.key));
     let wanted = |service: &Service<'_>| {
         service.meta.name.contains(name) && (types.is_empty() || types.contains(&service.summary.service_type))
     };
@@ -49,7 +51,7 @@ pub(crate) fn services(call: &Call, mesh: Option<&str>) -> Answer {
 }
 
 pub(crate) fn service(call: &Call, key: &Key) -> Answer {
-    call.require_mesh(&key.mesh)?;
+    call.authorize_list(key.kind, Some(&key.mesh))?;
     let mut services = call.snapshot.list_in(key.kind, &key.mesh).flat_map(|insight| expand(insight));
     json(services.find(|service| service.meta.name == key.name).ok_or_else(|| Problem::missing(key))?)
 }
@@ -75,6 +77,7 @@ impl Tally {
 }
 
 pub(crate) fn global(call: &Call) -> Answer {
+    call.caller.authorize(Verb::Read, Target::EVERYTHING)?;
     let snapshot = &call.snapshot;
     let dataplanes = |pick: fn(&DataplanesByType) -> &DataplaneStat| {
         Tally::of(snapshot.all::<MeshInsight>().map(|insight| pick(&insight.dataplanes_by_type).clone()))
@@ -120,6 +123,7 @@ fn connected<S: Spec, Insight: Spec>(call: &Call, online: fn(&Typed<Insight>) ->
 
 /// The older form, which only counts.
 pub(crate) fn global_counts(call: &Call) -> Answer {
+    call.caller.authorize(Verb::Read, Target::EVERYTHING)?;
     let kinds = call.api.store.registry().kinds();
     let counted = kinds.filter(|kind| kind.scope == Scope::Global && !kind.read_only && !kind.internal);
     let resources: BTreeMap<_, _> =

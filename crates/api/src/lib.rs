@@ -1,5 +1,6 @@
 //! The REST API. It is generic over kind descriptors, reads the store's snapshot, and does all else through [`ports`].
 
+mod audit;
 mod auth;
 mod call;
 mod catalogue;
@@ -11,6 +12,8 @@ mod overview;
 pub mod ports;
 mod problem;
 mod read;
+mod roles;
+mod rotation;
 mod routes;
 #[cfg(test)]
 mod tests;
@@ -19,10 +22,12 @@ mod write;
 
 use std::sync::Arc;
 
+pub use audit::AUDIT_TARGET;
 pub use auth::{ADMIN_GROUP, Anonymous, User};
 use axum::Router;
 pub use openapi::document as openapi;
 pub use problem::Problem;
+pub use roles::Roles;
 use ursa_model::{Str, read::Decoder};
 use ursa_store::Store;
 
@@ -33,6 +38,8 @@ pub struct Settings {
     pub read_only: bool,
     pub anonymous: Anonymous,
     pub loopback_is_admin: bool,
+    /// Gives the roles in force. Without any, a user may change all but secrets.
+    pub roles: Option<Box<dyn Fn() -> Arc<Roles> + Send + Sync>>,
     /// `None` on global.
     pub zone: Option<Str>,
     pub hostname: String,
@@ -47,6 +54,7 @@ pub struct Api {
     pub settings: Settings,
     pub admission: Box<dyn ports::Admission>,
     pub tokens: Box<dyn ports::Tokens>,
+    pub authorities: Box<dyn ports::Authorities>,
     pub proxies: Box<dyn ports::Proxies>,
     pub matching: Box<dyn ports::Matching>,
     /// Only a federated zone has one.

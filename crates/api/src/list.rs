@@ -6,7 +6,6 @@ use ursa_model::{Dataplane, Kind, Labels, Resource, dataplane::GatewayType};
 
 use crate::{
     Problem, auth,
-    auth::Access,
     call::{Answer, Call, raw_json},
 };
 
@@ -15,11 +14,11 @@ const LARGEST_PAGE: usize = 1000;
 
 /// The resources of a kind, in one mesh or in all, that the query's filters let through.
 pub(crate) fn matching<'a>(call: &'a Call, kind: Kind, mesh: Option<&str>) -> Result<Vec<&'a Arc<Resource>>, Problem> {
-    call.authorize(kind, Access::Read)?;
+    call.authorize_list(kind, mesh)?;
     let filter = Filter::parse(call)?;
-    let keep = |resource: &&Arc<Resource>| filter.keeps(resource);
+    let keep = |resource: &&Arc<Resource>| filter.keeps(resource) && call.may_read(&resource.key);
     Ok(match mesh {
-        Some(mesh) => call.require_mesh(mesh).map(|()| call.snapshot.list_in(kind, mesh).filter(keep).collect())?,
+        Some(mesh) => call.snapshot.list_in(kind, mesh).filter(keep).collect(),
         None => call.snapshot.list(kind).filter(keep).collect(),
     })
 }

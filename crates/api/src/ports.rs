@@ -4,7 +4,11 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use ursa_model::{FieldError, HostnameGenerator, Key, Kind, Kri, Resource, Str, service::Selector};
+use ursa_model::{
+    FieldError, HostnameGenerator, Key, Kind, Kri, Resource, Str,
+    rotation::{RotationProgress, RotationRequest},
+    service::Selector,
+};
 use ursa_store::{Expect, Outcome, Snapshot};
 
 use crate::{Problem, User};
@@ -39,10 +43,25 @@ pub enum Refusal {
 }
 
 pub trait Tokens: Send + Sync {
-    fn issue(&self, subject: TokenSubject, valid_for: Duration) -> Result<String, Problem>;
+    fn issue(&self, subject: TokenSubject, valid_for: Duration) -> Result<Issued, Problem>;
 
     /// The user that a token stands for, or why it is no good.
     fn authenticate(&self, token: &str) -> Result<User, String>;
+}
+
+pub struct Issued {
+    pub token: String,
+    /// What revokes it.
+    pub id: String,
+}
+
+/// The meshes' CAs.
+#[async_trait]
+pub trait Authorities: Send + Sync {
+    /// Only starts it.
+    async fn rotate(&self, mesh: &str, request: RotationRequest, author: Str) -> Result<(), Problem>;
+
+    fn progress(&self, snapshot: &Snapshot, mesh: &str) -> RotationProgress;
 }
 
 /// Whom a token is for. Fields that are empty do not bind it.

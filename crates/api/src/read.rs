@@ -1,11 +1,11 @@
 use axum::{http::header, response::IntoResponse};
-use ursa_model::{Kind, Kri, Resource, Str, label, rest::Manifest};
+use ursa_model::{Key, Kind, Kri, Resource, Str, label, rest::Manifest};
 
 use crate::{
     Problem,
-    auth::Access,
     call::{Answer, Call, json, raw_json},
     list,
+    roles::Verb,
 };
 
 pub(crate) fn all(call: &Call, kind: Kind, mesh: Option<&str>) -> Answer {
@@ -28,7 +28,7 @@ pub(crate) fn by_kri(call: &Call, text: &str) -> Answer {
     let kri = text.parse::<Kri>().map_err(Problem::bad_request)?.with_section("");
     let kind = call.api.store.registry().by_short(&kri.short);
     let kind = kind.ok_or_else(|| Problem::bad_request(format!("no type has the short name {:?}", kri.short)))?;
-    call.authorize(kind, Access::Read)?;
+    call.authorize(Verb::Read, &Key::new(kind, kri.mesh.clone(), kri.name.clone()))?;
     let namesakes: Vec<_> =
         call.snapshot.list_in(kind, &kri.mesh).filter(|it| *it.display_name() == kri.name).collect();
     // What was stored with no zone label, by an older control plane, is this zone's own.

@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use axum::{
     body::Body,
     extract::Request,
-    http::Method,
+    http::{Method, request::Parts},
     response::{IntoResponse, Response},
 };
 use percent_encoding::percent_decode_str;
@@ -13,17 +13,39 @@ use ursa_model::{Key, Kind, Scope, ServiceInsight, read::replacement_for, syntax
 
 use crate::{
     Api, Problem,
-    auth::{Access, Caller},
+    audit::Actor,
+    auth::Caller,
     call::{Answer, Call, json},
-    catalogue, insights, inspect, overview, read, tokens, write,
+    catalogue, insights, inspect, overview, read, rotation, tokens, write,
 };
 
 pub(crate) async fn serve(api: Arc<Api>, scheme: &'static str, request: Request) -> Response {
-    route(api, scheme, request).await.unwrap_or_else(IntoResponse::into_response)
+    let (request, body) = request.into_parts();
+    let method = if request.method == Method::HEAD { Method::GET } else { request.method.clone() };
+    let uri = request.uri.clone();
+    if uri.path().bytes().all(|byte| byte == b'/') && method == Method::GET {
+        return catalogue::index(&api).into_response();
+    }
+    let caller = Caller::of(&api, &request);
+    let actor = Actor::new(caller.as_ref().ok().map(|caller| &caller.user), &request);
+    let is_read = method == Method::GET;
+    let answer = async move {
+        let routed = async { route(api, scheme, (caller?, actor.clone()), &method, request, body).await };
+        routed.await.inspect_err(|problem| actor.was_answered(&method, uri.path(), problem))
+    };
+    // A write goes on if its client hangs up, and so must its line in the audit log.
+    let answer = if is_read { answer.await } else { tokio::spawn(answer).await.map_err(Problem::internal).flatten() };
+    answer.into_response()
 }
 
-async fn route(api: Arc<Api>, scheme: &'static str, request: Request) -> Answer {
-    let (request, body) = request.into_parts();
+async fn route(
+    api: Arc<Api>,
+    scheme: &'static str,
+    (caller, actor): (Caller, Actor),
+    method: &Method,
+    request: Parts,
+    body: Body,
+) -> Answer {
     let path = request.uri.path().to_owned();
     let segments: Vec<Cow<'_, str>> = path
         .split('/')
@@ -31,19 +53,13 @@ async fn route(api: Arc<Api>, scheme: &'static str, request: Request) -> Answer 
         .map(|each| percent_decode_str(each).decode_utf8_lossy())
         .collect();
     let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
-    let method = if request.method == Method::HEAD { Method::GET } else { request.method.clone() };
-    if segments.is_empty() && method == Method::GET {
-        return catalogue::index(&api);
-    }
-
-    let caller = Caller::of(&api, &request)?;
     if segments == ["who-am-i"] && method == Method::GET {
         return json(&caller.user);
     }
-    caller.require(if method == Method::GET { Access::Read } else { Access::Write })?;
+    caller.admit(method != Method::GET)?;
     let query = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-    let call = Call { snapshot: api.store.fresh().await?, api, caller, request, scheme, query };
-    match (&method, segments.as_slice()) {
+    let call = Call { snapshot: api.store.fresh().await?, api, caller, actor, request, scheme, query };
+    match (method, segments.as_slice()) {
         (&Method::GET, ["openapi.json"]) => json(crate::openapi(call.api.store.registry())),
         (&Method::GET, ["config"]) => json(&call.api.settings.shown),
         (&Method::GET, ["_resources"]) => catalogue::resources(&call),
@@ -54,9 +70,11 @@ async fn route(api: Arc<Api>, scheme: &'static str, request: Request) -> Answer 
         (&Method::POST, ["tokens", kind]) => tokens::issue(&call, kind, body).await,
         (&Method::POST, ["_apply"]) => write::apply(&call, body).await,
         (&Method::POST, ["_accept-global"]) => write::accept_global(&call).await,
+        (&Method::POST, ["meshes", mesh, "_ca-rotation"]) => rotation::start(&call, mesh, body).await,
+        (&Method::GET, ["meshes", mesh, "_ca-rotation"]) => rotation::progress(&call, mesh).await,
         (_, ["tokens", _] | ["_apply" | "_accept-global"]) => Err(Problem::not_allowed("this path takes POST")),
-        (_, ["meshes", mesh, plural, rest @ ..]) => resources(&call, &method, Some(mesh), plural, rest, body).await,
-        (_, [plural, rest @ ..]) => resources(&call, &method, None, plural, rest, body).await,
+        (_, ["meshes", mesh, plural, rest @ ..]) => resources(&call, method, Some(mesh), plural, rest, body).await,
+        (_, [plural, rest @ ..]) => resources(&call, method, None, plural, rest, body).await,
         (_, []) => Err(Problem::not_allowed("this path takes GET")),
     }
 }

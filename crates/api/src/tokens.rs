@@ -50,6 +50,8 @@ pub(crate) async fn issue(call: &Call, kind: &str, body: Body) -> Answer {
     if !findings.errors.is_empty() {
         return Err(Problem::invalid(findings.errors));
     }
-    tracing::info!(user = call.caller.user.name, ?subject, %valid_for, "issuing a token");
-    Ok(call.api.tokens.issue(subject, valid_for.to_std())?.into_response())
+    let described = format!("{subject:?}");
+    let issued = call.api.tokens.issue(subject, valid_for.to_std())?;
+    call.actor.issued_token(&described, &issued.id, &valid_for.to_string());
+    Ok(issued.token.into_response())
 }

@@ -6,6 +6,7 @@ use axum::{
 };
 use serde::Serialize;
 use serde_json::json;
+use tokio::sync::Semaphore;
 use ursa_model::{FieldError, Key, Scope, Str, read::Document};
 use ursa_store::{Expect, Outcome};
 
@@ -15,10 +16,14 @@ use crate::{
     call::{Answer, Call},
     ports::Refusal,
     problem::Invalid,
+    roles::Verb,
 };
 
+/// Reading a large file takes several times its size in memory, so only this many are read at once.
+static READERS: Semaphore = Semaphore::const_new(2);
+
 pub(crate) async fn put(call: &Call, key: Key, body: Body) -> Answer {
-    let expect = may_write(call, &key)?;
+    let expect = may_write(call, Verb::Write, &key)?;
     let fields = call.read_object(body).await?;
     let contradiction = |field: &str, wanted: &str| FieldError {
         field: field.into(),
@@ -46,7 +51,7 @@ pub(crate) async fn put(call: &Call, key: Key, body: Body) -> Answer {
 }
 
 pub(crate) async fn delete(call: &Call, key: Key) -> Answer {
-    let expect = may_write(call, &key)?;
+    let expect = may_write(call, Verb::Delete, &key)?;
     let revision = call.api.admission.delete(&key, expect, author(call)).await?;
     record(call, &key, Outcome::Deleted, revision);
     Ok(([(REVISION_HEADER, revision.to_string())], Json(json!({}))).into_response())
@@ -74,12 +79,14 @@ pub(crate) async fn apply(call: &Call, body: Body) -> Answer {
     let dry_run = call.flag("dryRun")?.unwrap_or(false);
     let decoder = call.api.decoder.clone();
     let bytes = call.read(body, decoder.limits().apply_bytes, decoder.limits().apply_too_big()).await?;
+    let turn = READERS.acquire().await.map_err(Problem::internal)?;
     let reading = tokio::task::spawn_blocking(move || decoder.read(&bytes, &Default::default()));
     let documents: Vec<Document> = reading.await.map_err(Problem::internal)?.map_err(Problem::invalid)?;
+    drop(turn);
     if documents.is_empty() {
         return Err(Problem::bad_request("the body holds no resources"));
     }
-    documents.iter().try_for_each(|document| call.authorize(document.resource.key.kind, Access::Write))?;
+    documents.iter().try_for_each(|document| call.authorize(Verb::Write, &document.resource.key))?;
 
     let writes = documents.iter().map(|document| (document.resource.clone(), None)).collect();
     let applied = call.api.admission.apply(writes, author(call), dry_run).await.map_err(|refusal| match refusal {
@@ -106,18 +113,18 @@ pub(crate) async fn accept_global(call: &Call) -> Answer {
     let federation =
         call.api.federation.as_ref().ok_or_else(|| Problem::not_allowed("this is not a zone under a global"))?;
     federation.accept_global().await?;
-    tracing::info!(user = call.caller.user.name, "accepted the global control plane");
+    call.actor.accepted_global();
     crate::call::json(json!({}))
 }
 
-fn require_writable(call: &Call) -> Result<(), Problem> {
+pub(crate) fn require_writable(call: &Call) -> Result<(), Problem> {
     let reason = "the API is read-only here (URSA_API_SERVER_READ_ONLY)";
     if call.api.settings.read_only { Err(Problem::not_allowed(reason)) } else { Ok(()) }
 }
 
 /// Returns the condition that the request's headers put on the write.
-fn may_write(call: &Call, key: &Key) -> Result<Option<Expect>, Problem> {
-    call.authorize(key.kind, Access::Write)?;
+fn may_write(call: &Call, verb: Verb, key: &Key) -> Result<Option<Expect>, Problem> {
+    call.authorize(verb, key)?;
     require_writable(call)?;
     if let Some(reason) = call.api.admission.read_only_reason(key.kind) {
         return Err(Problem::not_allowed(reason));
@@ -153,7 +160,7 @@ fn word(outcome: Outcome) -> &'static str {
 
 fn record(call: &Call, key: &Key, outcome: Outcome, revision: u64) {
     if outcome != Outcome::Unchanged {
-        tracing::info!(resource = %key, user = call.caller.user.name, revision, "{}", word(outcome));
+        call.actor.did(word(outcome), key, Some(revision));
     }
 }
 

@@ -9,6 +9,7 @@ mod get;
 mod inspect;
 mod output;
 mod reference;
+mod rotate;
 mod session;
 mod sources;
 mod target;
@@ -69,6 +70,9 @@ enum Command<Extra: Subcommand> {
     /// Make tokens, keys and certificates
     #[command(subcommand)]
     Generate(generate::Command),
+    /// Replace a mesh's CA, or a key that signs tokens
+    #[command(subcommand)]
+    Rotate(rotate::Command),
     /// Choose the control plane to talk to
     #[command(subcommand)]
     Config(config::Command),
@@ -122,6 +126,7 @@ fn run<Extra: Subcommand>(
         Command::Delete(options) => get::delete(session, &options),
         Command::Inspect(options) => inspect::run(session, &options),
         Command::Generate(command) => generate::run(session, command),
+        Command::Rotate(command) => rotate::run(session, &command),
         Command::Config(command) => config::run(session, command),
         Command::Export(options) => export::run(session, &options),
         Command::AcceptGlobal => {

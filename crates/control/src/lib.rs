@@ -5,4 +5,5 @@ pub mod controllers;
 pub mod driver;
 pub mod envoy_admin;
 pub mod proxies;
+pub mod rotation;
 pub mod tokens;

@@ -76,6 +76,8 @@ pub struct Authority {
     /// Empty for a root.
     intermediates_pem: String,
     self_signed: bool,
+    /// In seconds since the epoch.
+    validity: std::ops::Range<i64>,
 }
 
 impl Authority {
@@ -105,6 +107,7 @@ impl Authority {
             cert_pem,
             intermediates_pem,
             self_signed: parsed.subject() == parsed.issuer(),
+            validity: parsed.validity().not_before.timestamp()..parsed.validity().not_after.timestamp(),
         })
     }
 
@@ -116,6 +119,10 @@ impl Authority {
     /// Whether the certificate that signs is a root.
     pub fn is_self_signed(&self) -> bool {
         self.self_signed
+    }
+
+    pub fn is_valid_at(&self, now: Timestamp) -> bool {
+        self.validity.contains(&now.as_second())
     }
 
     /// Issues a client and server certificate for a new P-256 key.

@@ -21,6 +21,26 @@ pub fn generate_mesh_ca(mesh: &str, rsa_bits: u32, now: Timestamp, lifetime: Dur
     rsa_root(mesh, &[San::Uri(format!("spiffe://{mesh}"))], rsa_bits, now, lifetime)
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum RootKey {
+    /// Of this many bits.
+    Rsa(u32),
+    P256,
+}
+
+/// A root to follow a mesh's present one. Its name differs, so that no verifier takes one for the other.
+pub fn generate_next_mesh_ca(mesh: &str, key: RootKey, now: Timestamp, lifetime: Duration) -> Result<Certified, Error> {
+    let name = format!("{mesh} {:08x}", uuid::Uuid::new_v4().as_fields().0);
+    let names = [San::Uri(format!("spiffe://{mesh}"))];
+    if let RootKey::Rsa(bits) = key {
+        return rsa_root(&name, &names, bits, now, lifetime);
+    }
+    let (mut params, not_after) = params(&names, now, lifetime)?;
+    make_root(&mut params, &name);
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    Ok(Certified { cert_pem: params.self_signed(&key)?.pem(), key_pem: key.serialize_pem(), not_after })
+}
+
 /// The root that secures proxies' admin listeners. It is stored as [`Certified::bundle`].
 pub fn generate_admin_ca(now: Timestamp) -> Result<Certified, Error> {
     rsa_root("Envoy Admin CA", &[], DEFAULT_RSA_BITS, now, CA_LIFETIME)

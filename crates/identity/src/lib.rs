@@ -10,7 +10,8 @@ pub mod token;
 
 pub use authority::{Authority, Certified, San, certificates_pem, is_authority, subject_names, workload_sans};
 pub use generate::{
-    ADMIN_CLIENT_NAME, CA_LIFETIME, DEFAULT_RSA_BITS, generate_admin_ca, generate_mesh_ca, self_signed_server,
+    ADMIN_CLIENT_NAME, CA_LIFETIME, DEFAULT_RSA_BITS, RootKey, generate_admin_ca, generate_mesh_ca,
+    generate_next_mesh_ca, self_signed_server,
 };
 pub use keys::{SigningKey, VerifyingKey};
 

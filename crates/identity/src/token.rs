@@ -90,6 +90,12 @@ pub fn key_id(token: &str) -> Result<String, Invalid> {
     jsonwebtoken::decode_header(token).ok().and_then(|header| header.kid).ok_or(Invalid::Malformed)
 }
 
+/// The id by which a token can be revoked. Nothing is verified.
+pub fn id(token: &str) -> Result<String, Invalid> {
+    let token = jsonwebtoken::dangerous::insecure_decode::<Token<UserClaims>>(token);
+    token.map(|token| token.claims.id).map_err(|_| Invalid::Malformed)
+}
+
 /// Checks the signature and the times, but not revocation.
 pub fn verify<C: DeserializeOwned>(token: &str, key: &VerifyingKey, now: Timestamp) -> Result<Token<C>, Invalid> {
     let mut validation = Validation::new(Algorithm::RS256);

@@ -7,6 +7,7 @@ use ursa_store::{Commit, Expect, Snapshot};
 
 use crate::{
     export::{Direction, edit, home_zone},
+    names::hashed_name,
     receiver::{Arrival, Batch},
 };
 
@@ -77,9 +78,19 @@ fn is_copy(direction: &Direction, stored: &Resource) -> bool {
 }
 
 /// A zone that ran alone before it joined gives up its meshes and cluster id, and whatever global has the same of.
+/// And a zone cannot shut another out by taking the names that its copies are due.
 fn gives_way(direction: &Direction, stored: &Resource, sent: &Resource) -> bool {
     let kind = stored.key.kind;
-    *direction == Direction::Down && (kind.is::<Mesh>() || kind.is::<Config>() || stored.spec == sent.spec)
+    match direction {
+        Direction::Down => kind.is::<Mesh>() || kind.is::<Config>() || stored.spec == sent.spec,
+        Direction::Up(zone) => {
+            is_named_for(sent, zone) && home_zone(stored).is_some_and(|it| !is_named_for(stored, it))
+        }
+    }
+}
+
+fn is_named_for(copy: &Resource, zone: &str) -> bool {
+    copy.key.name == hashed_name(&copy.key.mesh, copy.display_name(), zone, &copy.labels.value(label::NAMESPACE))
 }
 
 /// Whatever a zone sends is attributed to that zone.

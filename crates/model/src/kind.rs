@@ -23,6 +23,8 @@ pub struct Descriptor {
     pub read_only: bool,
     /// Read and written by admins alone.
     pub admin_only: bool,
+    /// May hold a private key inline, which [`Spec::redact`] takes out.
+    pub inline_keys: bool,
     /// Has no REST path.
     pub internal: bool,
     pub policy: Option<PolicyShape>,
@@ -42,6 +44,7 @@ impl Descriptor {
             flow: Flow::NONE,
             read_only: false,
             admin_only: false,
+            inline_keys: false,
             internal: false,
             policy: None,
             codec: Codec::of::<S>(),

@@ -19,6 +19,7 @@ pub mod read;
 mod registry;
 mod resource;
 pub mod rest;
+pub mod rotation;
 mod rules;
 mod scalar;
 pub mod sockets;

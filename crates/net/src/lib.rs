@@ -1,12 +1,16 @@
 //! Listening, TLS and serving HTTP, for every server and client.
 
+mod certificate;
 mod dial;
 mod listen;
+mod reloading;
 mod serve;
 #[cfg(test)]
 mod tests;
 pub mod tls;
 
+pub use certificate::ServerCertificate;
 pub use dial::dial;
 pub use listen::{BindError, bind};
+pub use reloading::Reloading;
 pub use serve::serve;

@@ -28,6 +28,8 @@ pub enum Error {
     NoKey,
     #[error("cannot use the CA certificates: {0}")]
     Roots(#[from] VerifierBuilderError),
+    #[error("{0}")]
+    Unusable(String),
     #[error(transparent)]
     Tls(#[from] rustls::Error),
 }
@@ -48,7 +50,7 @@ impl Identity {
         Ok(Self { cert_pem: read(cert)?, key_pem: read(key)? })
     }
 
-    fn key(&self) -> Result<PrivateKeyDer<'static>, Error> {
+    pub(crate) fn key(&self) -> Result<PrivateKeyDer<'static>, Error> {
         PrivateKeyDer::from_pem_slice(&self.key_pem).map_err(|_| Error::NoKey)
     }
 }
@@ -171,20 +173,20 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-fn provider() -> Arc<CryptoProvider> {
+pub(crate) fn provider() -> Arc<CryptoProvider> {
     Arc::new(aws_lc_rs::default_provider())
 }
 
-fn http_protocols() -> Vec<Vec<u8>> {
+pub(crate) fn http_protocols() -> Vec<Vec<u8>> {
     vec![b"h2".to_vec(), b"http/1.1".to_vec()]
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let bytes = fs::read(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }
 
-fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Error> {
+pub(crate) fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Error> {
     let all = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
     all.ok().filter(|all| !all.is_empty()).ok_or(Error::NoCertificate)
 }

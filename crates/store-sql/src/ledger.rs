@@ -11,10 +11,12 @@ use ursa_store::{
 use uuid::Uuid;
 
 use crate::{
+    Keyring, OpenError,
     connection::{Arg, Connection, Connections, Target, only},
     lease,
     listener::Stirring,
     read::{self, Head},
+    reseal,
     write::Writer,
 };
 
@@ -42,6 +44,7 @@ const POSTGRES: Dialect = Dialect {
 /// An open SQLite or Postgres database, for [`ursa_store::Store::open`].
 pub struct SqlLedger {
     registry: Registry,
+    keyring: Arc<Keyring>,
     connections: Arc<Connections>,
     dialect: Dialect,
     /// Only for Postgres, which replicas share.
@@ -60,7 +63,17 @@ impl SqlLedger {
                 (POSTGRES, Some((stirring, AbortOnDropHandle::new(task))))
             }
         };
-        Self { registry, connections: Arc::new(connections), dialect, listening, file_lock: Mutex::new(file_lock) }
+        let (keyring, connections) = (Arc::default(), Arc::new(connections));
+        Self { registry, keyring, connections, dialect, listening, file_lock: Mutex::new(file_lock) }
+    }
+
+    /// Brings every stored secret under the keyring's first key. Fails if one is under a key that it lacks.
+    pub async fn with_keyring(mut self, keyring: Arc<Keyring>) -> Result<Self, OpenError> {
+        let mut connection = self.connections.take_live().await?;
+        reseal::all(&mut connection, &self.registry, &keyring).await?;
+        self.connections.give_back(connection);
+        self.keyring = keyring;
+        Ok(self)
     }
 
     async fn take_with_head(&self, script: &'static str) -> sqlx::Result<(Connection, Head)> {
@@ -80,17 +93,24 @@ impl SqlLedger {
         let found = read::between(&mut connection, after, head).await?;
         connection.script::<()>("COMMIT").await?;
         self.connections.give_back(connection);
-        Ok(found.decode(&self.registry))
+        Ok(found.decode(&self.registry, &self.keyring))
     }
 
     async fn try_begin(&self, after: Position) -> sqlx::Result<Begun> {
         let (mut connection, head) = self.take_with_head(self.dialect.begin_write).await?;
         let (position, mut missed) = (read::position(head), None);
         if position != after {
-            missed = Some(read::between(&mut connection, Some(after), head).await?.decode(&self.registry));
+            missed =
+                Some(read::between(&mut connection, Some(after), head).await?.decode(&self.registry, &self.keyring));
         }
         let stirring = self.listening.as_ref().map(|(stirring, _)| stirring.clone());
-        let writer = Writer { connection, home: self.connections.clone(), stirring, from_revision: position.revision };
+        let writer = Writer {
+            connection,
+            home: self.connections.clone(),
+            stirring,
+            from_revision: position.revision,
+            keyring: self.keyring.clone(),
+        };
         Ok(Begun { transaction: Box::new(writer), missed, fence: Fence(head.2.cast_unsigned()) })
     }
 
@@ -154,7 +174,7 @@ impl Ledger for SqlLedger {
 
     async fn history(&self, key: &Key) -> Result<Vec<Edit>> {
         let mut connection = self.connection().await?;
-        self.finish(read::history(&mut connection, &self.registry, key).await, connection)
+        self.finish(read::history(&mut connection, &self.registry, &self.keyring, key).await, connection)
     }
 
     async fn has_commit(&self, id: Uuid) -> Result<bool> {

@@ -1,12 +1,14 @@
 //! The SQLite and Postgres backends. They share one schema and nearly all of their SQL.
 
 mod connection;
+mod keyring;
 mod lease;
 mod ledger;
 mod listener;
 mod postgres;
 mod read;
 mod record;
+mod reseal;
 mod schema;
 mod sqlite;
 #[cfg(test)]
@@ -15,6 +17,7 @@ mod write;
 
 use std::path::PathBuf;
 
+pub use keyring::{BadKeyring, Keyring, SealError};
 pub use ledger::SqlLedger;
 pub use postgres::{Postgres, TlsMode};
 pub use sqlite::Sqlite;
@@ -32,6 +35,8 @@ pub enum OpenError {
     TooNew { found: i64, needed: i64 },
     #[error("the migration failed: {0}")]
     Migration(sqlx::migrate::MigrateError),
+    #[error("cannot read the stored {resource}: {cause}")]
+    Sealed { resource: String, cause: SealError },
     /// Trying again later may work.
     #[error("cannot reach the database: {0}")]
     Unreachable(sqlx::Error),

@@ -9,6 +9,7 @@ use ursa_store::{
 };
 
 use crate::{
+    Keyring,
     connection::{Arg, Connection},
     record,
 };
@@ -51,13 +52,13 @@ pub(crate) async fn between(connection: &mut Connection, after: Option<Position>
 }
 
 impl Found {
-    pub fn decode(self, registry: &Registry) -> Update {
+    pub fn decode(self, registry: &Registry, keyring: &Keyring) -> Update {
         let Self { position, complete, rows, last_authored } = self;
         let rows = rows.into_iter().map(|(kind, mesh, name, body)| {
             let raw = RawKey { kind: kind.into(), mesh: mesh.into(), name: name.into() };
             let Some(body) = body else { return Row::Deleted(raw) };
             let key = record::key_of(registry, raw.kind.clone(), raw.mesh.clone(), raw.name.clone());
-            match key.and_then(|key| record::decode(registry, key, &body)) {
+            match key.and_then(|key| record::decode(registry, keyring, key, &body)) {
                 Ok(resource) => Row::Put(Arc::new(resource)),
                 Err(error) => {
                     let RawKey { kind, mesh, name } = &raw;
@@ -70,14 +71,20 @@ impl Found {
     }
 }
 
-pub(crate) async fn history(connection: &mut Connection, registry: &Registry, key: &Key) -> sqlx::Result<Vec<Edit>> {
+pub(crate) async fn history(
+    connection: &mut Connection,
+    registry: &Registry,
+    keyring: &Keyring,
+    key: &Key,
+) -> sqlx::Result<Vec<Edit>> {
     const EDITS: &str = "SELECT revision, id, author, made_at, old_body, new_body \
         FROM ursa_edits JOIN ursa_commits USING (revision) \
         WHERE kind = $1 AND mesh = $2 AND name = $3 ORDER BY revision DESC";
 
     let rows = connection.query(EDITS, &[key.kind.name, &key.mesh, &key.name].map(Arg::Text)).await?;
     let side = |body: Option<String>| {
-        body.map(|body| record::decode(registry, key.clone(), &body).map(Arc::new).map_err(undecodable)).transpose()
+        body.map(|body| record::decode(registry, keyring, key.clone(), &body).map(Arc::new).map_err(undecodable))
+            .transpose()
     };
     let edit = |(revision, id, author, time, old, new)| {
         let change = Change::new(key.clone(), side(old)?, side(new)?);

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use ursa_model::{Body, Key, Labels, Registry, Resource, Str, Timestamp};
 
+use crate::keyring::{Keyring, SealError};
+
 #[derive(Serialize, Deserialize)]
 struct Record {
     version: u64,
@@ -26,6 +28,8 @@ pub(crate) enum DecodeError {
     UnknownKind(Str),
     #[error("its JSON does not fit the kind, at column {0}")]
     Json(usize),
+    #[error(transparent)]
+    Sealed(#[from] SealError),
 }
 
 impl From<serde_json::Error> for DecodeError {
@@ -34,7 +38,11 @@ impl From<serde_json::Error> for DecodeError {
     }
 }
 
-pub(crate) fn encode(resource: &Resource) -> serde_json::Result<String> {
+pub(crate) fn encode(keyring: &Keyring, resource: &Resource) -> Result<String, sqlx::error::BoxDynError> {
+    Ok(keyring.seal(&resource.key, to_json(resource)?)?)
+}
+
+fn to_json(resource: &Resource) -> serde_json::Result<String> {
     let raw = |body: &Body| RawValue::from_string(body.to_json()?);
     serde_json::to_string(&Record {
         version: resource.version,
@@ -47,8 +55,9 @@ pub(crate) fn encode(resource: &Resource) -> serde_json::Result<String> {
     })
 }
 
-pub(crate) fn decode(registry: &Registry, key: Key, text: &str) -> Result<Resource, DecodeError> {
-    let Record { version, created, modified, labels, owner, spec, status } = serde_json::from_str(text)?;
+pub(crate) fn decode(registry: &Registry, keyring: &Keyring, key: Key, text: &str) -> Result<Resource, DecodeError> {
+    let text = keyring.open(&key, text)?;
+    let Record { version, created, modified, labels, owner, spec, status } = serde_json::from_str(&text)?;
     let codec = &key.kind.codec;
     Ok(Resource {
         spec: (codec.spec_from_json)(spec.get())?,

@@ -11,6 +11,7 @@ use ursa_store::{
 };
 
 use crate::{
+    Keyring,
     connection::{Arg, Connection, Connections},
     listener::{CHANNEL, Stirring},
     record,
@@ -27,6 +28,7 @@ pub(crate) struct Writer {
     pub home: Arc<Connections>,
     pub stirring: Option<Arc<Stirring>>,
     pub from_revision: u64,
+    pub keyring: Arc<Keyring>,
 }
 
 #[async_trait]
@@ -56,7 +58,7 @@ impl Writer {
         self.connection
             .insert("ursa_resources (kind, mesh, name, revision, body)", REPLACE, &latest, |&(revision, change)| {
                 let [kind, mesh, name] = key_columns(change);
-                Ok([kind, mesh, name, revision.into(), body(&change.new)?])
+                Ok([kind, mesh, name, revision.into(), body(&self.keyring, &change.new)?])
             })
             .await
     }
@@ -78,7 +80,14 @@ impl Writer {
         self.connection
             .insert(EDITS, "", &edits, |&(revision, change)| {
                 let [kind, mesh, name] = key_columns(change);
-                Ok([kind, mesh, name, revision.into(), body(&change.old)?, body(&change.new)?])
+                Ok([
+                    kind,
+                    mesh,
+                    name,
+                    revision.into(),
+                    body(&self.keyring, &change.old)?,
+                    body(&self.keyring, &change.new)?,
+                ])
             })
             .await
     }
@@ -115,7 +124,7 @@ fn key_columns(change: &Change) -> [Arg<'_>; 3] {
     [key.kind.name, &key.mesh, &key.name].map(Arg::Text)
 }
 
-fn body(resource: &Option<Arc<Resource>>) -> sqlx::Result<Arg<'static>> {
-    let text = resource.as_deref().map(record::encode).transpose();
-    text.map(Arg::Owned).map_err(|error| sqlx::Error::Encode(error.into()))
+fn body(keyring: &Keyring, resource: &Option<Arc<Resource>>) -> sqlx::Result<Arg<'static>> {
+    let text = resource.as_deref().map(|resource| record::encode(keyring, resource)).transpose();
+    text.map(Arg::Owned).map_err(sqlx::Error::Encode)
 }

@@ -81,7 +81,7 @@ fn configure(arguments: &Arguments) -> Result<Settings> {
     let flags = arguments.log_level.clone().map(|level| ("URSA_LOG_LEVEL".to_owned(), level));
     let Loaded { settings, unsupported } =
         settings::load(arguments.config_file.as_deref(), &variables.chain(flags).collect())?;
-    logging::start(settings.log_level, settings.log_format);
+    logging::start(settings.log_level, settings.log_format, settings.audit_file.clone())?;
     if !unsupported.is_empty() {
         tracing::warn!(settings = unsupported.join(", "), "these settings of Kuma have no effect in Ursa");
     }

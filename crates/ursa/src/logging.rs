@@ -1,11 +1,17 @@
-use std::io::{IsTerminal, stderr};
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Write, stderr},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
 
+use anyhow::{Context, Result};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 use crate::settings::{LogFormat, LogLevel};
 
-pub fn start(level: LogLevel, format: LogFormat) {
+pub fn start(level: LogLevel, format: LogFormat, audit_file: Option<PathBuf>) -> Result<()> {
     let level = match level {
         LogLevel::Off => LevelFilter::OFF,
         LogLevel::Error => LevelFilter::ERROR,
@@ -20,5 +26,32 @@ pub fn start(level: LogLevel, format: LogFormat) {
         LogFormat::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(filter).init();
+    let audit = audit_file.map(|path| {
+        append_to(&path).with_context(|| format!("cannot write the audit log {}", path.display()))?;
+        let lines = fmt::layer().json().flatten_event(true).with_target(false).with_level(false);
+        let only_audit = Targets::new().with_target(ursa_api::AUDIT_TARGET, LevelFilter::INFO);
+        anyhow::Ok(lines.with_writer(move || AuditFile(path.clone())).with_filter(only_audit))
+    });
+    tracing_subscriber::registry().with(lines.with_filter(filter)).with(audit.transpose()?).init();
+    Ok(())
+}
+
+/// Opened for each line, so that it can be rotated by renaming it.
+struct AuditFile(PathBuf);
+
+impl Write for AuditFile {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if let Err(error) = append_to(&self.0).and_then(|mut file| file.write_all(line)) {
+            _ = write!(stderr(), "cannot write the audit log ({error}): {}", String::from_utf8_lossy(line));
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn append_to(path: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).mode(0o600).open(path)
 }

@@ -5,7 +5,7 @@ use futures::{future::BoxFuture, stream::BoxStream};
 use tokio::sync::watch;
 use tonic::Status;
 use ursa_envoy::{
-    ProxyConfig, ResourceType,
+    ProxyConfig, ResourceSet, ResourceType,
     pb::envoy::{
         config::core::v3::Node,
         service::health::v3::{EndpointHealthResponse, HealthCheckSpecifier},
@@ -31,6 +31,9 @@ pub trait Session: Send + Sync {
     }
 
     fn record(&self, of: ResourceType, event: Event<'_>);
+
+    /// The client has accepted all that it subscribes to of these secrets.
+    fn holds_secrets(&self, _secrets: &ResourceSet) {}
 
     /// What the proxy is to check: now, and again whenever that changes.
     fn health_checks(&self) -> BoxStream<'static, HealthCheckSpecifier>;

@@ -19,21 +19,25 @@ fn examples(page: &str) -> Vec<&str> {
     parts.filter(|part| part.lines().any(|line| line.trim_start_matches('{').starts_with("type: "))).collect()
 }
 
-#[tokio::test]
-async fn every_example_in_the_manual_is_accepted() {
+/// Each example, with its page.
+pub fn all() -> Vec<(PathBuf, String)> {
     let root = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
-    let mut zone = ControlPlane::lone_zone("solo").unwrap();
-    zone.start().await.unwrap();
-
     let mut paths = pages(&root.join("docs"));
     paths.sort();
-    let mut applied = 0;
-    for path in paths.into_iter().chain([root.join("README.md")]) {
-        for example in examples(&fs::read_to_string(&path).unwrap()) {
-            let arguments = ["apply", "-f", "-", "-v", "name=web", "-v", "address=127.0.0.1"];
-            zone.ctl(&arguments, example).unwrap_or_else(|error| panic!("{}: {error}\n{example}", path.display()));
-            applied += 1;
-        }
+    let of_page = |path: PathBuf| {
+        let page = fs::read_to_string(&path).unwrap();
+        examples(&page).into_iter().map(|example| (path.clone(), example.to_owned())).collect::<Vec<_>>()
+    };
+    paths.into_iter().chain([root.join("README.md")]).flat_map(of_page).collect()
+}
+
+#[tokio::test]
+async fn every_example_in_the_manual_is_accepted() {
+    let (mut zone, examples) = (ControlPlane::lone_zone("solo").unwrap(), all());
+    zone.start().await.unwrap();
+    for (path, example) in &examples {
+        let arguments = ["apply", "-f", "-", "-v", "name=web", "-v", "address=127.0.0.1"];
+        zone.ctl(&arguments, example).unwrap_or_else(|error| panic!("{}: {error}\n{example}", path.display()));
     }
-    assert!(applied > ursa_policies::kinds().len(), "only {applied} examples were found");
+    assert!(examples.len() > ursa_policies::kinds().len(), "only {} examples were found", examples.len());
 }

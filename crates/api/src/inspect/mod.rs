@@ -17,9 +17,12 @@ use crate::{
     call::{Answer, Call, json, raw_json},
     list::{self, Filter},
     ports::{AdminQuery, Question},
+    roles::{Target, Verb},
 };
 
 pub(crate) async fn answer(call: &Call, key: &Key, path: &[&str]) -> Answer {
+    // The answers draw on resources of any type.
+    call.caller.authorize(Verb::Read, Target { kind: None, ..Target::of(key) })?;
     let (resource, kind) = (call.find(key)?, key.kind);
     let is_proxy = kind.is::<Dataplane>() || kind.is::<ZoneIngress>() || kind.is::<ZoneEgress>();
     if kind.is::<Dataplane>()

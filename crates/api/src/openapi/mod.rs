@@ -2,8 +2,12 @@
 
 mod schemas;
 
+use schemars::JsonSchema;
 use serde_json::{Value, json};
-use ursa_model::{Dataplane, Kind, MeshService, Registry, Scope, ServiceInsight, Zone, ZoneEgress, ZoneIngress};
+use ursa_model::{
+    Dataplane, Kind, MeshService, Registry, Scope, ServiceInsight, Zone, ZoneEgress, ZoneIngress,
+    rotation::{RotationProgress, RotationRequest},
+};
 
 use self::schemas::{object, page_of, reference, text};
 use crate::{REVISION_HEADER, inspect::SERVICE_PATHS};
@@ -63,6 +67,10 @@ pub fn document(registry: &Registry) -> Value {
     apply["requestBody"] = body("application/yaml", text());
     gives_revision(apply);
     paths.add("post", "/_accept-global", "Let this zone sync with a new or restored global", &[], object());
+    let (rotation, progress) = ("/meshes/{mesh}/_ca-rotation", schemas::schema_of(RotationProgress::json_schema));
+    paths.add("get", rotation, "How far the replacement of the mesh's CA is", &["wait"], progress.clone());
+    paths.add("post", rotation, "Start to replace the mesh's CA", &[], progress)["requestBody"] =
+        body("application/json", schemas::schema_of(RotationRequest::json_schema));
 
     for kind in registry.kinds().filter(|kind| !kind.internal) {
         schemas[kind.name] = schemas::resource(kind);

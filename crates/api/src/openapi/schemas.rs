@@ -30,7 +30,7 @@ pub fn resource(kind: Kind) -> Value {
     schema
 }
 
-fn schema_of(schema: fn(&mut SchemaGenerator) -> Schema) -> Value {
+pub fn schema_of(schema: fn(&mut SchemaGenerator) -> Schema) -> Value {
     schema(&mut SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator())
         .into()
 }

@@ -7,12 +7,13 @@ mod request;
 #[cfg(test)]
 mod tests;
 
-use std::{net::IpAddr, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use ursa_identity::San;
 use ursa_model::{Dataplane, Key, Mesh, Resource, Str, label, mesh::MeshServicesMode};
+use ursa_net::ServerCertificate;
 use ursa_store::Store;
 
 use self::{envoy::Transport, request::Request};
@@ -34,8 +35,8 @@ pub struct Settings {
     pub delta_by_default: bool,
     /// Whether sidecars ask for service probes to run.
     pub probes: bool,
-    /// The certificate that the xDS port presents, followed by its chain.
-    pub server_cert_pem: String,
+    /// The certificate that the xDS port presents.
+    pub certificate: Arc<ServerCertificate>,
     /// Where Envoy finds xDS. If empty, the host that the launcher asked for.
     pub xds_host: String,
     pub xds_port: u16,
@@ -99,15 +100,12 @@ impl Reply {
 pub struct Bootstrap {
     store: Store,
     settings: Settings,
-    server_names: Vec<San>,
 }
 
 impl Bootstrap {
     /// Fails if the configured xDS host is not in the certificate.
     pub fn new(store: Store, settings: Settings) -> Result<Self, Error> {
-        let server_names = ursa_identity::subject_names(settings.server_cert_pem.as_bytes());
-        let server_names = server_names.map_err(|cause| Error::Internal(cause.to_string()))?;
-        let bootstrap = Self { store, settings, server_names };
+        let bootstrap = Self { store, settings };
         if !bootstrap.settings.xds_host.is_empty() {
             bootstrap.check_host(&bootstrap.settings.xds_host)?;
         }
@@ -123,8 +121,9 @@ impl Bootstrap {
         }
         let host = if settings.xds_host.is_empty() { host.trim_matches(['[', ']']) } else { &settings.xds_host };
         self.check_host(host)?;
+        let own = ursa_identity::certificates_pem(&settings.certificate.pem()).map_err(internal)?;
         let (ca_pem, origin) = match request.ca_cert.as_str() {
-            "" => (settings.server_cert_pem.as_str(), "the control plane's own certificate"),
+            "" => (own.as_str(), "the control plane's own certificate"),
             given => (given, "the certificate that the proxy trusts"),
         };
         if !ursa_identity::is_authority(ca_pem.as_bytes()).unwrap_or(false) {
@@ -166,12 +165,13 @@ impl Bootstrap {
             unified_names: has(ursa_translate::feature::UNIFIED_NAMES)
                 && mesh.is_some_and(|mesh| mesh.mesh_services_mode() == MeshServicesMode::Exclusive),
         };
-        let yaml = serde_saphyr::to_string(&plan.bootstrap()).map_err(|cause| Error::Internal(cause.to_string()))?;
+        let yaml = serde_saphyr::to_string(&plan.bootstrap()).map_err(internal)?;
         Ok(Reply { yaml, address: dataplane.map(|dataplane| dataplane.networking.address.clone()).unwrap_or_default() })
     }
 
     /// Envoy would refuse the certificate later, with far less to go on.
     fn check_host(&self, host: &str) -> Result<(), Error> {
+        let server_names = ursa_identity::subject_names(&self.settings.certificate.pem()).map_err(internal)?;
         let parent = host.split_once('.').map(|(_, parent)| format!("*.{parent}"));
         let matches = |name: &San| match name {
             San::Ip(address) => host.parse::<IpAddr>() == Ok(*address),
@@ -180,13 +180,17 @@ impl Bootstrap {
             }
             San::Uri(_) => false,
         };
-        if self.server_names.iter().any(matches) {
+        if server_names.iter().any(matches) {
             return Ok(());
         }
-        let names = self.server_names.iter().map(|name| match name {
+        let names = server_names.iter().map(|name| match name {
             San::Ip(address) => address.to_string(),
             San::Dns(name) | San::Uri(name) => name.clone(),
         });
         Err(Error::WrongHost { host: host.to_owned(), names: names.collect::<Vec<_>>().join(", ") })
     }
+}
+
+fn internal(cause: impl ToString) -> Error {
+    Error::Internal(cause.to_string())
 }

@@ -9,11 +9,12 @@ const WEB: &str = "{type: Dataplane, mesh: demo, name: web-1,
 async fn bootstrap(adjust: impl FnOnce(&mut Settings)) -> Bootstrap {
     let store = Store::memory(Registry::new(core_kinds())).await.unwrap();
     store.put(Resource::new("", "demo", Mesh::default())).await.unwrap();
+    let own = ursa_identity::self_signed_server(&["*.zone.test", "::1"], Timestamp::now()).unwrap();
     let mut settings = Settings {
-        authentication: Authentication { dataplanes: true, zone_proxies: true },
+        authentication: Authentication { dataplanes: true, zone_proxies: true, services: false },
         delta_by_default: false,
         probes: true,
-        server_cert_pem: ursa_identity::self_signed_server(&["*.zone.test", "::1"], Timestamp::now()).unwrap().cert_pem,
+        certificate: ServerCertificate::fixed(ursa_net::tls::Identity::new(own.cert_pem, own.key_pem)).unwrap().into(),
         xds_host: String::new(),
         xds_port: 5678,
         xds_connect_timeout: Duration::from_millis(1500),

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::{sync::mpsc, time::Instant};
 use ursa_envoy::{Encoded, build};
-use ursa_identity::{Authority, San, workload_sans};
+use ursa_identity::{ADMIN_CLIENT_NAME, Authority, San, workload_sans};
 use ursa_model::{Blob, Labels, Str, Timestamp};
 use ursa_translate::{
     Proxy,
@@ -25,6 +25,8 @@ pub struct CertificateInfo {
     pub backend: Str,
     pub issued: Timestamp,
     pub expires: Timestamp,
+    /// By mesh, a digest of the CA certificates that came with it.
+    pub authorities: Labels,
 }
 
 pub(super) struct Certificate {
@@ -46,6 +48,7 @@ struct Loaded {
     authority: Authority,
     /// Shared by all that it certifies.
     trust: Option<Arc<Encoded>>,
+    digests: Labels,
 }
 
 pub(super) struct Signer {
@@ -82,7 +85,7 @@ fn issue(
             workload_sans(mesh, tags.iter().flat_map(Labels::iter).map(|(key, value)| (key.as_str(), value.as_str())))
         }
         Subject::Identity(id) => vec![San::Uri(id.to_string())],
-        Subject::Admin { hosts } => hosts.iter().map(|host| San::host(host)).collect(),
+        Subject::Admin { hosts } => admin_names(hosts),
     };
     let certified = loaded.authority.issue(&names, now, request.issuer.lifetime.to_std())?;
     let identity = Type::TlsCertificate(TlsCertificate {
@@ -91,10 +94,20 @@ fn issue(
         ..Default::default()
     });
     let secrets = [secret(&request.secret, identity)].into_iter().chain(loaded.trust.clone());
-    let info = CertificateInfo { backend: request.issuer.name.clone(), issued: now, expires: certified.not_after };
+    let info = CertificateInfo {
+        backend: request.issuer.name.clone(),
+        issued: now,
+        expires: certified.not_after,
+        authorities: loaded.digests.clone(),
+    };
     let workload = (!matches!(request.subject, Subject::Admin { .. })).then_some(info);
     let lifetime = certified.not_after.duration_since(now).try_into().unwrap_or_default();
     Ok((lifetime, Certificate { secrets: secrets.collect(), workload }))
+}
+
+/// A proxy chooses its own address. With the control plane's name, it could read every other's admin interface.
+fn admin_names(hosts: &[Str]) -> Vec<San> {
+    hosts.iter().filter(|host| !host.eq_ignore_ascii_case(ADMIN_CLIENT_NAME)).map(|host| San::host(host)).collect()
 }
 
 fn load(authorities: &Authorities, request: &CertificateRequest) -> Result<Arc<Loaded>, ursa_identity::Error> {
@@ -108,11 +121,20 @@ fn load(authorities: &Authorities, request: &CertificateRequest) -> Result<Arc<L
     let trust =
         CertificateValidationContext { trusted_ca: build::inline_bytes(authority.cert_pem()), ..Default::default() };
     let trust = request.trust_secret.as_ref().map(|name| secret(name, Type::ValidationContext(trust)));
-    let loaded = Arc::new(Loaded { source, authority, trust });
+    let digests = match &request.subject {
+        Subject::Workload { mesh, .. } => Labels::from_iter([(mesh.clone(), crate::rotation::digest(cert))]),
+        _ => Labels::default(),
+    };
+    let loaded = Arc::new(Loaded { source, authority, trust, digests });
     authorities.insert(slot, loaded.clone());
     Ok(loaded)
 }
 
 fn secret(name: &Str, content: Type) -> Arc<Encoded> {
     Arc::new(Encoded::new(name.clone(), &Secret { name: name.to_string(), r#type: Some(content) }))
+}
+
+#[test]
+fn no_proxy_is_certified_under_the_control_planes_name() {
+    assert_eq!(admin_names(&["Kuma-CP".into(), "web.test".into()]), [San::Dns("web.test".into())]);
 }

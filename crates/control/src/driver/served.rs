@@ -138,7 +138,12 @@ impl Served {
     }
 
     fn notify(&self) {
-        let certificate = self.certificates.iter().find_map(|slot| slot.current.as_ref()?.workload.clone());
+        // An egress has one for each mesh.
+        let certificates = self.certificates.iter().filter_map(|slot| slot.current.as_ref()?.workload.clone());
+        let certificate = certificates.reduce(|first, other| CertificateInfo {
+            authorities: first.authorities.merged(&other.authorities),
+            ..first
+        });
         for subscriber in &self.subscribers {
             replace_if_changed(&subscriber.certificate, &certificate, PartialEq::eq);
             replace_if_changed(&subscriber.config, &self.published, |a, b| {

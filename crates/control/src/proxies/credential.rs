@@ -13,8 +13,8 @@ use crate::tokens::{DataplaneClaims, Realm, Token, Tokens, ZoneClaims};
 /// A verified token.
 pub enum Credential {
     NotRequired,
-    Dataplane { mesh: Str, token: Token<DataplaneClaims> },
-    Zone { zone: Str, token: Token<ZoneClaims> },
+    Dataplane { mesh: Str, token: Token<DataplaneClaims>, key_id: Str, must_list_services: bool },
+    Zone { zone: Str, token: Token<ZoneClaims>, key_id: Str },
     Pod(Account),
 }
 
@@ -46,6 +46,10 @@ impl Credential {
             Self::Dataplane { .. } if resource.labels.contains(label::SERVICE_ACCOUNT) => {
                 Err(Error::Forbidden(format!("only a pod can have the label {}", label::SERVICE_ACCOUNT)))
             }
+            // Policies, services and global know a proxy by this name.
+            Self::Dataplane { .. } | Self::Zone { .. } if is_synced(resource) => {
+                Err(Error::Forbidden(format!("the label {} must be the proxy's own name", label::DISPLAY_NAME)))
+            }
             _ => Ok(()),
         }
     }
@@ -65,19 +69,25 @@ impl Credential {
             return Err(Error::Unauthenticated("a token is required in the authorization header".into()));
         }
         let unauthenticated = |cause: crate::tokens::Error| Error::Unauthenticated(cause.to_string());
+        let key_id = ursa_identity::token::key_id(token).map_err(|cause| unauthenticated(cause.into()))?.into();
         if role == Role::Dataplane {
             let token: Token<DataplaneClaims> =
                 tokens.verify(Realm::Mesh(&key.mesh), token).map_err(unauthenticated)?;
             bound_to("mesh", &token.claims.mesh, &key.mesh)?;
             bound_to("name", &token.claims.name, &key.name)?;
-            return Ok(Self::Dataplane { mesh: key.mesh.clone(), token });
+            return Ok(Self::Dataplane {
+                mesh: key.mesh.clone(),
+                token,
+                key_id,
+                must_list_services: required.services,
+            });
         }
         let token: Token<ZoneClaims> = tokens.verify(Realm::Zones, token).map_err(unauthenticated)?;
         bound_to("zone", &token.claims.zone, zone)?;
         if !token.claims.scope.iter().any(|scope| scope == role.as_str()) {
             return Err(Error::Forbidden(format!("the token's scope does not include {}", role.as_str())));
         }
-        Ok(Self::Zone { zone: zone.clone(), token })
+        Ok(Self::Zone { zone: zone.clone(), token, key_id })
     }
 
     pub fn covers(&self, resource: &Resource) -> Result<(), Error> {
@@ -89,7 +99,14 @@ impl Credential {
                 bound_to("pod", pod.as_deref().unwrap_or_default(), own_name)?;
                 bound_to("service account", name, &resource.labels.value(label::SERVICE_ACCOUNT))
             }
-            Self::Dataplane { token, .. } => {
+            Self::Dataplane { token, must_list_services, .. } => {
+                let service = resource.spec::<Dataplane>().and_then(|dataplane| dataplane.services().next());
+                if let Some(service) = service.filter(|_| *must_list_services)
+                    && !token.claims.tags.contains_key(label::SERVICE)
+                {
+                    let advice = format!("generate it with --tag {}={service}", label::SERVICE);
+                    return Err(Error::Forbidden(format!("the token must list the proxy's services: {advice}")));
+                }
                 bound_to("workload", &token.claims.workload, &resource.labels.value(label::WORKLOAD))?;
                 let tag_sets = resource.spec::<Dataplane>().into_iter().flat_map(Dataplane::tag_sets);
                 token.claims.tags.iter().try_for_each(|(tag, allowed)| {
@@ -112,23 +129,21 @@ impl Credential {
         }
     }
 
-    /// Whether an open stream may go on. Neither expiry nor a rotated key ends one, as the proxy could not renew it.
+    /// Whether an open stream may go on. Expiry does not end one, as the proxy could not renew its token.
     pub fn still_holds(&self, snapshot: &Snapshot, key: &Key) -> Result<(), Error> {
-        let revoked = match self {
-            Self::NotRequired | Self::Pod(_) => false,
-            Self::Dataplane { mesh, token } => Realm::Mesh(mesh).has_revoked(snapshot, &token.id),
-            Self::Zone { token, .. } => Realm::Zones.has_revoked(snapshot, &token.id),
+        let verdict = match self {
+            Self::NotRequired | Self::Pod(_) => Ok(()),
+            Self::Dataplane { mesh, token, key_id, .. } => Realm::Mesh(mesh).check_again(snapshot, key_id, &token.id),
+            Self::Zone { token, key_id, .. } => Realm::Zones.check_again(snapshot, key_id, &token.id),
         };
-        if revoked {
-            return Err(Error::Unauthenticated(crate::tokens::Error::Revoked.to_string()));
-        }
+        verdict.map_err(|cause| Error::Unauthenticated(cause.to_string()))?;
         snapshot.get(key).map_or(Ok(()), |stored| self.admits(snapshot, stored))
     }
 
     /// As [`Self::covers`]. And where a label decides a proxy's SPIFFE ID, its token must vouch for that label.
     pub fn admits(&self, snapshot: &Snapshot, resource: &Resource) -> Result<(), Error> {
         self.covers(resource)?;
-        let Self::Dataplane { mesh, token } = self else { return Ok(()) };
+        let Self::Dataplane { mesh, token, .. } = self else { return Ok(()) };
         if !token.claims.workload.is_empty() {
             return Ok(());
         }

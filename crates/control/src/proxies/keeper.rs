@@ -120,7 +120,8 @@ impl Shared {
             let mut keys: Vec<Key> = proxies.iter().map(|change| change.key().clone()).collect();
             keys.extend(insights.iter().filter_map(|change| change.sides().find_map(|side| side.owner.clone())));
             let identities = changed(&[ursa_model::MeshIdentity::kind()]);
-            if !identities.is_empty() || secrets.iter().any(|change| change.key().name.contains("-token-revocations")) {
+            let ends_tokens = |name: &str| name.contains("-token-revocations") || name.contains("-token-signing-");
+            if !identities.is_empty() || secrets.iter().any(|change| ends_tokens(&change.key().name)) {
                 let state = self.state.lock();
                 keys = state.proxies.keys().chain(state.readers.keys()).cloned().collect();
             }

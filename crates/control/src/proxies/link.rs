@@ -5,13 +5,14 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
-use ursa_envoy::{ProxyConfig, ResourceType};
+use ursa_envoy::{ProxyConfig, ResourceSet, ResourceType};
 use ursa_model::{
-    Str, Timestamp,
+    Labels, Str, Timestamp,
     insight::{MtlsInsight, ResponseStats, Subscription},
 };
 
 use super::{Error, Shared, credential::Credential, metadata::Introduction, probes::Probes};
+use crate::driver::{Attachment, CertificateInfo};
 
 /// Counts are first written this soon after connecting, and ever less often up to the configured interval.
 const FIRST_FLUSH: Duration = Duration::from_millis(250);
@@ -21,6 +22,7 @@ const READ_AGAIN_AFTER: Duration = Duration::from_secs(1);
 pub struct Link {
     pub introduction: Introduction,
     pub config: watch::Receiver<Option<Arc<ProxyConfig>>>,
+    certificate: watch::Receiver<Option<CertificateInfo>>,
     pub record: Mutex<Record>,
     pub(super) probes: watch::Sender<Probes>,
     /// Cancelled when the last stream ends.
@@ -39,7 +41,7 @@ pub struct Record {
 }
 
 impl Link {
-    pub fn new(introduction: Introduction, config: watch::Receiver<Option<Arc<ProxyConfig>>>, instance: Str) -> Self {
+    pub fn new(introduction: Introduction, attachment: &Attachment, instance: Str) -> Self {
         let subscription = Subscription {
             id: uuid::Uuid::new_v4().to_string().into(),
             control_plane_instance_id: instance,
@@ -50,7 +52,8 @@ impl Link {
         let record = Mutex::new(Record { subscription, certificate: None, scheduled: false, written: false });
         Self {
             introduction,
-            config,
+            config: attachment.config.clone(),
+            certificate: attachment.certificate.clone(),
             record,
             probes: watch::Sender::default(),
             closed: CancellationToken::new(),
@@ -64,6 +67,8 @@ pub struct Seat {
     pub link: Arc<Link>,
     pub credential: Credential,
     pub dismissal: watch::Sender<Option<Error>>,
+    /// The CAs that came with the secrets that this stream last accepted, if it is one that carries secrets.
+    pub authorities: Mutex<Option<Labels>>,
 }
 
 /// An admitted stream. Dropping it disconnects.
@@ -110,6 +115,16 @@ impl Connection {
         self.count(of, |stats| stats.responses_rejected.0 += 1);
     }
 
+    /// The proxy has accepted `secrets`, as far as this stream subscribes to them.
+    pub fn holds_secrets(&self, secrets: &ResourceSet) {
+        let link = &self.seat.link;
+        let authorities = link.certificate.borrow().as_ref().map(|info| info.authorities.clone()).unwrap_or_default();
+        if link.config.borrow().as_ref().is_some_and(|latest| latest.secrets == *secrets) {
+            *self.seat.authorities.lock() = Some(authorities);
+            self.shared.note_authorities(link);
+        }
+    }
+
     fn count(&self, of: ResourceType, add: impl Fn(&mut ResponseStats)) {
         let link = &self.seat.link;
         let mut record = link.record.lock();
@@ -132,6 +147,28 @@ impl Connection {
     }
 }
 
+impl Shared {
+    /// Records the CAs that a proxy holds, once all its streams agree. A CA's rotation waits for this.
+    pub(super) fn note_authorities(&self, link: &Arc<Link>) {
+        let key = &link.introduction.key;
+        let mut held: Vec<Labels> = {
+            let state = self.state.lock();
+            let seats = state.proxies.get(key).into_iter().flat_map(|presence| &presence.seats);
+            seats.filter(|seat| Arc::ptr_eq(&seat.link, link)).filter_map(|it| it.authorities.lock().clone()).collect()
+        };
+        held.dedup();
+        let Ok([agreed]) = <[Labels; 1]>::try_from(held) else { return };
+        let mut record = link.record.lock();
+        let earlier = std::mem::replace(&mut record.subscription.authorities, agreed.clone());
+        // The first rides with the counts of the new connection.
+        let is_urgent = earlier != agreed && !(earlier.is_empty() && record.scheduled);
+        drop(record);
+        if is_urgent {
+            self.schedule(key, Duration::ZERO);
+        }
+    }
+}
+
 pub(super) async fn dismissed(dismissal: &watch::Sender<Option<Error>>) -> Error {
     let reason = dismissal.subscribe().wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
     reason.unwrap_or_else(|| Error::Unavailable("the control plane is stopping".into()))
@@ -140,5 +177,6 @@ pub(super) async fn dismissed(dismissal: &watch::Sender<Option<Error>>) -> Error
 impl Drop for Connection {
     fn drop(&mut self) {
         self.shared.leave(&self.seat);
+        self.shared.note_authorities(&self.seat.link);
     }
 }

@@ -65,6 +65,8 @@ pub struct Settings {
 pub struct Authentication {
     pub dataplanes: bool,
     pub zone_proxies: bool,
+    /// Whether a Dataplane may offer only the services that its token lists.
+    pub services: bool,
 }
 
 impl Authentication {
@@ -239,12 +241,13 @@ impl Shared {
         let link = existing.unwrap_or_else(|| {
             tracing::info!(proxy = %key, "proxy connected");
             let attachment = self.driver.attach(key, introduction.node.clone());
-            let link = Arc::new(Link::new(introduction, attachment.config.clone(), self.store.instance_id().clone()));
+            let link = Arc::new(Link::new(introduction, &attachment, self.store.instance_id().clone()));
             tokio::spawn(self.clone().hold(link.clone(), attachment));
             presence.links.push(link.clone());
             link
         });
-        let seat = Arc::new(Seat { link, credential, dismissal: watch::Sender::new(None) });
+        let seat =
+            Arc::new(Seat { link, credential, dismissal: watch::Sender::new(None), authorities: Mutex::default() });
         presence.seats.push(seat.clone());
         presence.leaves_at = None;
         seat

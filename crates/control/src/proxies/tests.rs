@@ -23,7 +23,7 @@ impl Zone {
         let driver = Driver::start(&store, Installation::default(), async {}).unwrap();
         let settings = Settings {
             zone: "east".into(),
-            authentication: Authentication { dataplanes: true, zone_proxies: true },
+            authentication: Authentication { dataplanes: true, zone_proxies: true, services: true },
             deregistration_delay: Duration::ZERO,
             insight_flush_interval: Duration::ZERO,
             probes: ProbeSettings::default(),
@@ -147,6 +147,36 @@ async fn a_stream_ends_when_its_token_is_revoked_or_no_longer_covers_it() {
     assert!(matches!(revoked.dismissed().await, Error::Unauthenticated(_)));
     zone.create("db").await;
     assert!(matches!(outgrown.dismissed().await, Error::Forbidden(_)));
+}
+
+#[tokio::test]
+async fn a_stream_outlives_a_new_signing_key_and_ends_when_its_own_is_retired() {
+    let zone = Zone::start().await;
+    zone.create("web").await;
+    let older = zone.proxies.connect(&zone.token("web"), node(json!({}))).await.unwrap();
+    let next = Secret::new(ursa_identity::SigningKey::generate_pem().unwrap());
+    zone.store.put(Resource::new("demo", "dataplane-token-signing-key-demo-2", next)).await.unwrap();
+    let newer = zone.proxies.connect(&zone.token("web"), node(json!({}))).await.unwrap();
+    assert_eq!(*older.seat.dismissal.borrow(), None);
+
+    zone.store.delete(Key::of::<Secret>("demo", "dataplane-token-signing-key-demo-1")).await.unwrap();
+    assert!(matches!(older.dismissed().await, Error::Unauthenticated(_)));
+    assert_eq!(*newer.seat.dismissal.borrow(), None);
+}
+
+#[tokio::test]
+async fn a_proxy_cannot_go_by_another_name_or_offer_a_service_that_its_token_lacks() {
+    let zone = Zone::start().await;
+    let mut renamed: Value = serde_json::from_str(&resource("web")).unwrap();
+    renamed["labels"] = json!({"kuma.io/display-name": "db-1"});
+    let renamed = node(json!({"dataplane.resource": renamed.to_string()}));
+    assert!(matches!(zone.proxies.connect(&zone.token("web"), renamed).await, Err(Error::Forbidden(_))));
+
+    let claims = DataplaneClaims { mesh: "demo".into(), name: "one".into(), ..Default::default() };
+    let by_name = zone.proxies.0.tokens.issue_dataplane(&claims, Duration::from_secs(600)).unwrap();
+    let refusal = zone.proxies.connect(&by_name, bringing("db")).await.err().unwrap();
+    assert!(refusal.to_string().contains("--tag kuma.io/service=db"), "{refusal}");
+    assert!(!zone.store.snapshot().contains(&key()));
 }
 
 #[tokio::test]

@@ -43,7 +43,7 @@ pub enum Realm<'a> {
 
 impl Realm<'_> {
     /// Whether the token with this id is revoked.
-    pub fn has_revoked(self, snapshot: &Snapshot, id: &str) -> bool {
+    fn has_revoked(self, snapshot: &Snapshot, id: &str) -> bool {
         let name = match self {
             Self::Mesh(mesh) => names::dataplane_revocations(mesh),
             Self::Zones => names::ZONE_REVOCATIONS.into(),
@@ -52,6 +52,19 @@ impl Realm<'_> {
         // Kuma documents a mesh's list as a Secret but reads a GlobalSecret, so both are in use.
         let lists = [self.secret(&name), Key::global::<GlobalSecret>(name)];
         lists.iter().filter_map(|key| data(snapshot.get(key)?)).any(|list| token::is_revoked(list, id))
+    }
+
+    /// Why a token that was verified earlier no longer holds. Its expiry does not count.
+    pub fn check_again(self, snapshot: &Snapshot, key_id: &str, id: &str) -> Result<(), Error> {
+        self.verifying_secret(snapshot, key_id).ok_or(Error::UnknownKey)?;
+        if self.has_revoked(snapshot, id) { Err(Error::Revoked) } else { Ok(()) }
+    }
+
+    fn verifying_secret<'s>(self, snapshot: &'s Snapshot, id: &str) -> Option<&'s Arc<Resource>> {
+        // A federated zone has only the public halves, and they count there even beside keys from its time alone.
+        let public = matches!(self, Self::Zones).then(|| names::ZONE_PUBLIC_KEY_PREFIX.to_owned());
+        let mut candidates = public.into_iter().chain([self.signing_key_prefix()]);
+        candidates.find_map(|prefix| snapshot.get(&self.secret(&(prefix + id))))
     }
 
     fn signing_key_prefix(self) -> String {
@@ -109,7 +122,7 @@ impl Tokens {
         self.verify(Realm::Users, token).map(|token| token.claims)
     }
 
-    /// Gives the id too, with which a long-lived stream can later ask [`Realm::has_revoked`].
+    /// Gives the id too, with which a long-lived stream can later ask [`Realm::check_again`].
     pub fn verify<C: DeserializeOwned>(&self, realm: Realm<'_>, token: &str) -> Result<Token<C>, Error> {
         let snapshot = self.store.snapshot();
         let key = self.verifying_key(&snapshot, realm, &token::key_id(token)?)?;
@@ -131,10 +144,7 @@ impl Tokens {
     }
 
     fn verifying_key(&self, snapshot: &Snapshot, realm: Realm<'_>, id: &str) -> Result<Arc<VerifyingKey>, Error> {
-        // A federated zone has only the public halves, and they count there even beside keys from its time alone.
-        let public = matches!(realm, Realm::Zones).then(|| names::ZONE_PUBLIC_KEY_PREFIX.to_owned());
-        let mut candidates = public.into_iter().chain([realm.signing_key_prefix()]);
-        let stored = candidates.find_map(|prefix| snapshot.get(&realm.secret(&(prefix + id))));
+        let stored = realm.verifying_secret(snapshot, id);
         let (key, secret) = stored.and_then(|stored| Some((&stored.key, data(stored)?))).ok_or(Error::UnknownKey)?;
 
         let mut parsed = self.parsed.lock();

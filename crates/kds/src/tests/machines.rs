@@ -92,6 +92,24 @@ fn an_ingress_is_relayed_to_the_other_zones_while_its_zone_is_enabled() {
 }
 
 #[test]
+fn a_zone_can_neither_overwrite_nor_shut_out_the_copies_of_another() {
+    let mut global = Snapshot::from_iter([zone("east", true), zone("west", true)]);
+    let home =
+        |global: &Snapshot| global.list(kind("ZoneIngress")).map(|it| it.labels.value(label::ZONE)).collect::<Vec<_>>();
+    // West's stream carries exactly what east would send.
+    let as_east = |global: &mut Snapshot| {
+        let responses = Pipe::up("east").responses(&Snapshot::from_iter([ingress("in")]));
+        Pipe::up("west").deliver(responses, global)
+    };
+    as_east(&mut global);
+    assert_eq!(home(&global), ["west"]);
+    assert!(Pipe::up("east").sync(&Snapshot::from_iter([ingress("in")]), &mut global).is_empty());
+    assert_eq!(as_east(&mut global).len(), 1);
+    Pipe::up("west").sync(&Snapshot::default(), &mut global);
+    assert_eq!(home(&global), ["east"]);
+}
+
+#[test]
 fn only_a_true_producer_policy_crosses_zones() {
     let policy = |name, namespace| {
         let target = json!({"kind": "MeshService", "name": "web", "namespace": namespace});

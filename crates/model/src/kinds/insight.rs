@@ -46,6 +46,8 @@ records! {
         pub version: ProxyVersion,
         /// Grows each time the record is written.
         pub generation: u32,
+        /// By mesh, a digest of the CA certificates that the proxy has accepted.
+        pub authorities: Labels,
     }
 
     pub struct SubscriptionStatus {

@@ -82,6 +82,11 @@ impl Settings {
                 "global needs atomic commits: set URSA_ENVIRONMENT to universal and URSA_STORE_TYPE to postgres".into(),
             );
         }
+        if self.encryption_key_file.is_some() && self.store_type == StoreType::Kubernetes {
+            faults.push(
+                "URSA_STORE_ENCRYPTION_KEY_FILE is for SQLite and Postgres; have Kubernetes encrypt its own".into(),
+            );
+        }
         let accounts = self.proxy_auth == Some(ProxyAuth::ServiceAccountToken)
             || self.zone_proxy_auth == Some(ZoneProxyAuth::ServiceAccountToken);
         if accounts && !self.is_kubernetes() {

@@ -108,6 +108,8 @@ settings! {
     store_type: StoreType = "sqlite", "store.type";
     /// Let a Mesh that has proxies, or a Zone that is connected, be deleted.
     unsafe_delete: bool = "false", "store.unsafeDelete";
+    /// A file of [keys](../security.md#secrets-at-rest) with which SQLite or Postgres keeps secrets encrypted.
+    encryption_key_file: Option<PathBuf> = "", "store.encryption.keyFile";
     /// The database file. If empty, `global.db` or `zone-<name>.db` in the work directory.
     sqlite_path: Option<PathBuf> = "", "store.sqlite.path";
     /// On Kubernetes, the namespace of the control plane, its secrets, and what global sends.
@@ -155,6 +157,10 @@ settings! {
     localhost_is_admin: bool = "true", "apiServer.authn.localhostIsAdmin";
     /// Keep a token for the first admin in the GlobalSecret `admin-user-token`.
     bootstrap_admin_token: bool = "true", "apiServer.authn.tokens.bootstrapAdminToken";
+    /// A file of [roles](../security.md#roles), which then decide what a user who is no admin may do.
+    roles_file: Option<PathBuf> = "", "apiServer.authz.rolesFile";
+    /// A file to which the [audit log](../security.md#the-audit-log) is appended, as JSON lines.
+    audit_file: Option<PathBuf> = "", "apiServer.audit.file";
     /// The size of one resource, in bytes.
     limit_resource_bytes: usize = "4194304", "apiServer.limits.resourceBytes";
     /// The size of one apply, in bytes.
@@ -206,6 +212,8 @@ settings! {
     proxy_auth: Option<ProxyAuth> = "", "dpServer.authn.dpProxy.type";
     /// What a zone ingress or egress needs. If empty, `serviceAccountToken` on Kubernetes and otherwise `zoneToken`.
     zone_proxy_auth: Option<ZoneProxyAuth> = "", "dpServer.authn.zoneProxy.type";
+    /// Let a Dataplane offer only the services that its token lists in the tag `kuma.io/service`.
+    tokens_list_services: bool = "false", "dpServer.authn.requireServiceTag";
     /// Make Envoy read its token's file on each connection, so that the token can be replaced while it runs. With
     /// service accounts' tokens it always does.
     reloadable_tokens: bool = "false", "dpServer.authn.enableReloadableTokens";

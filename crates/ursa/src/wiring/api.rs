@@ -1,28 +1,31 @@
 //! Serves the REST API, and gives it what it needs from the other parts.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use axum::http::StatusCode;
 use ursa_api::{
-    Api, Problem, User,
+    Api, Problem, Roles, User,
     ports::{self, Refusal, TokenSubject},
 };
 use ursa_control::{
     admission::{self, Admission},
+    rotation,
     tokens::{self, DataplaneClaims, Tokens, UserClaims, ZoneClaims},
 };
 use ursa_model::{
-    Key, Kind, Resource, Str,
+    Key, Kind, Resource, Str, Timestamp,
     read::{Decoder, Limits},
+    rotation::{RotationProgress, RotationRequest},
 };
-use ursa_store::{Expect, Store};
+use ursa_net::Reloading;
+use ursa_store::{Expect, Snapshot, Store};
 
 use super::{Core, certificate, inspection::Inspection, matching::Matching};
 use crate::settings::Anonymous;
 
-pub fn build(core: &Core, inspection: Inspection) -> Arc<Api> {
+pub fn build(core: &Core, inspection: Inspection) -> Result<Arc<Api>> {
     let settings = &core.settings;
     let limits = Limits {
         resource_bytes: settings.limit_resource_bytes,
@@ -30,7 +33,8 @@ pub fn build(core: &Core, inspection: Inspection) -> Arc<Api> {
         apply_documents: settings.limit_apply_documents,
         nesting_depth: settings.limit_nesting_depth,
     };
-    Arc::new(Api {
+    let roles = settings.roles_file.as_deref().map(roles).transpose()?;
+    Ok(Arc::new(Api {
         store: core.store.clone(),
         decoder: Decoder::new(core.store.registry().clone()).with_limits(limits),
         settings: ursa_api::Settings {
@@ -41,20 +45,28 @@ pub fn build(core: &Core, inspection: Inspection) -> Arc<Api> {
                 Anonymous::Write => ursa_api::Anonymous::Write,
             },
             loopback_is_admin: settings.localhost_is_admin,
+            roles: roles.map(|roles| Box::new(move || roles.get()) as _),
             zone: core.admission.role().zone().cloned(),
             hostname: super::hostname(),
             shown: settings.shown.clone(),
         },
         admission: Box::new(Writes(core.admission.clone())),
         tokens: Box::new(Issuer(core.tokens.clone())),
+        authorities: Box::new(Authorities(core.store.clone(), core.admission.clone())),
         proxies: Box::new(inspection),
         matching: Box::new(Matching(super::installation(settings))),
         federation: settings.is_federated_zone().then(|| Box::new(Federation(core.store.clone())) as _),
-    })
+    }))
+}
+
+fn roles(path: &Path) -> Result<Reloading<Roles>> {
+    let registry = crate::registry();
+    let roles = Reloading::new(vec![path.into()], move |contents| Roles::parse(&contents.concat(), &registry));
+    roles.map_err(|reason| anyhow!("cannot use the roles in {}: {reason}", path.display()))
 }
 
 pub fn serve(core: &Core, inspection: Inspection) -> Result<()> {
-    let (settings, api) = (&core.settings, build(core, inspection));
+    let (settings, api) = (&core.settings, build(core, inspection)?);
     if settings.http_enabled {
         let router = ursa_api::router(api.clone(), "http");
         core.tasks.serve("the REST API", &settings.http_interface, settings.http_port, None, router)?;
@@ -104,7 +116,7 @@ fn refusal(error: admission::Error) -> Refusal {
 struct Issuer(Tokens);
 
 impl ports::Tokens for Issuer {
-    fn issue(&self, subject: TokenSubject, valid_for: Duration) -> Result<String, Problem> {
+    fn issue(&self, subject: TokenSubject, valid_for: Duration) -> Result<ports::Issued, Problem> {
         let token = match subject {
             TokenSubject::Dataplane { mesh, name, tags, r#type, workload } => {
                 self.0.issue_dataplane(&DataplaneClaims { name, mesh, tags, r#type, workload }, valid_for)
@@ -112,15 +124,32 @@ impl ports::Tokens for Issuer {
             TokenSubject::Zone { zone, scope } => self.0.issue_zone(&ZoneClaims { zone, scope }, valid_for),
             TokenSubject::User { name, groups } => self.0.issue_user(&UserClaims { name, groups }, valid_for),
         };
-        token.map_err(|error| match error {
+        let token = token.map_err(|error| match error {
             tokens::Error::NoSigningKey(_) => Problem::not_found(error),
             _ => Problem::internal(error),
-        })
+        })?;
+        Ok(ports::Issued { id: ursa_identity::token::id(&token).map_err(Problem::internal)?, token })
     }
 
     fn authenticate(&self, token: &str) -> Result<User, String> {
         let UserClaims { name, groups } = self.0.verify_user(token).map_err(|error| error.to_string())?;
         Ok(User { name, groups })
+    }
+}
+
+struct Authorities(Store, Admission);
+
+#[async_trait]
+impl ports::Authorities for Authorities {
+    async fn rotate(&self, mesh: &str, request: RotationRequest, author: Str) -> Result<(), Problem> {
+        rotation::start(&self.0, &self.1, mesh, request, author).await.map_err(|error| match error {
+            rotation::Error::Refused(reason) => Problem::bad_request(reason),
+            rotation::Error::Admission(error) => refusal(error).into(),
+        })
+    }
+
+    fn progress(&self, snapshot: &Snapshot, mesh: &str) -> RotationProgress {
+        rotation::progress(snapshot, mesh, Timestamp::now())
     }
 }
 

@@ -5,21 +5,24 @@ use std::{
     io::{ErrorKind, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
 use ursa_model::Timestamp;
-use ursa_net::tls::Identity;
+use ursa_net::{ServerCertificate, tls::Identity};
 
 use crate::settings::Settings;
 
 /// A port's own certificate, or else the general one, or else a self-signed one.
-pub fn for_port(settings: &Settings, cert: &Option<PathBuf>, key: &Option<PathBuf>) -> Result<Identity> {
+pub fn for_port(settings: &Settings, cert: &Option<PathBuf>, key: &Option<PathBuf>) -> Result<Arc<ServerCertificate>> {
     match (cert.as_ref().or(settings.tls_cert_file.as_ref()), key.as_ref().or(settings.tls_key_file.as_ref())) {
-        (Some(cert), Some(key)) => Ok(Identity::from_files(cert, key)?),
+        (Some(cert), Some(key)) => Ok(ServerCertificate::from_files(cert, key)?.into()),
         _ => {
             let folder = settings.work_dir()?;
-            self_signed(&folder, settings).with_context(|| format!("cannot keep a certificate in {}", folder.display()))
+            let identity = self_signed(&folder, settings)
+                .with_context(|| format!("cannot keep a certificate in {}", folder.display()))?;
+            Ok(ServerCertificate::fixed(identity)?.into())
         }
     }
 }
@@ -28,7 +31,7 @@ pub fn for_port(settings: &Settings, cert: &Option<PathBuf>, key: &Option<PathBu
 pub fn authority(settings: &Settings) -> Result<String> {
     let Some(path) = &settings.ca_file else {
         let own = for_port(settings, &settings.dp_server_cert_file, &settings.dp_server_key_file)?;
-        return Ok(ursa_identity::certificates_pem(&own.cert_pem)?);
+        return Ok(ursa_identity::certificates_pem(&own.pem())?);
     };
     let read = || anyhow::Ok(ursa_identity::certificates_pem(&fs::read(path)?)?);
     let pem = read().with_context(|| format!("cannot read the CA in {}", path.display()))?;

@@ -21,7 +21,7 @@ use ursa_control::{
     proxies::{self, Authentication, Connection, Proxies, Reader, Role, TokenReview},
 };
 use ursa_envoy::{
-    ProxyConfig, ResourceType,
+    ProxyConfig, ResourceSet, ResourceType,
     pb::envoy::{
         config::core::v3::Node,
         service::health::v3::{EndpointHealthResponse, HealthCheckSpecifier},
@@ -40,7 +40,7 @@ pub fn serve(core: &Core, driver: Driver) -> Result<()> {
         authentication: authentication(settings),
         delta_by_default: settings.delta_xds,
         probes: settings.hds_enabled,
-        server_cert_pem: ursa_identity::certificates_pem(&identity.cert_pem)?,
+        certificate: identity.clone(),
         xds_host: settings.xds_host.clone(),
         xds_port: if settings.xds_port == 0 { settings.dp_server_port } else { settings.xds_port },
         xds_connect_timeout: settings.xds_connect_timeout,
@@ -88,6 +88,7 @@ fn authentication(settings: &Settings) -> Authentication {
     Authentication {
         dataplanes: settings.proxy_auth != Some(ProxyAuth::None),
         zone_proxies: settings.zone_proxy_auth != Some(ZoneProxyAuth::None),
+        services: settings.tokens_list_services,
     }
 }
 
@@ -147,6 +148,10 @@ impl Session for Admitted<Connection> {
             Event::Accepted => self.0.accepted(of),
             Event::Rejected(reason) => self.0.rejected(of, reason),
         }
+    }
+
+    fn holds_secrets(&self, secrets: &ResourceSet) {
+        self.0.holds_secrets(secrets);
     }
 
     fn health_checks(&self) -> BoxStream<'static, HealthCheckSpecifier> {

@@ -160,7 +160,7 @@ pub async fn rest_api(variables: &BTreeMap<String, String>, store: Store) -> Res
     let core = Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default());
     let driver = Driver::start(&core.store, installation(&core.settings), async {})?;
     driver.ready().await?;
-    Ok(ursa_api::router(api::build(&core, Inspection::Zone(core.envoy_admin.clone(), driver)), "http"))
+    Ok(ursa_api::router(api::build(&core, Inspection::Zone(core.envoy_admin.clone(), driver))?, "http"))
 }
 
 /// The Kubernetes webhooks over `store` as it stands, with `cluster` in place of an API server.

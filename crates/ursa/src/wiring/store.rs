@@ -1,8 +1,8 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use ursa_store::{Instance, Options, Store};
-use ursa_store_sql::{OpenError, Postgres, Sqlite, TlsMode};
+use ursa_store_sql::{Keyring, OpenError, Postgres, Sqlite, TlsMode};
 
 use crate::{
     registry,
@@ -14,9 +14,13 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// Waits for a database that is down or slow, and fails on one that refuses.
 pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Result<Store> {
     let options = Options { instance: Instance::on(&super::hostname()), ..Options::default() };
+    let keyring = keyring(settings)?;
     match settings.store_type {
         StoreType::Memory => Ok(Store::open(ursa_store::Memory::default(), registry(), options).await?),
-        StoreType::Sqlite => Ok(Store::open(sqlite(settings)?.open(registry()).await?, registry(), options).await?),
+        StoreType::Sqlite => {
+            let ledger = sqlite(settings)?.open(registry()).await?.with_keyring(keyring).await?;
+            Ok(Store::open(ledger, registry(), options).await?)
+        }
         StoreType::Kubernetes => loop {
             let client = cluster.context("the Kubernetes store needs URSA_ENVIRONMENT=kubernetes")?.clone();
             let objects = ursa_k8s::store::Kubernetes::open(client, super::kubernetes::codec(settings)).await;
@@ -27,7 +31,8 @@ pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Re
             tokio::time::sleep(RETRY_AFTER).await;
         },
         StoreType::Postgres => loop {
-            let error = match postgres(settings).open(registry()).await {
+            let ledger = async { postgres(settings).open(registry()).await?.with_keyring(keyring.clone()).await };
+            let error = match ledger.await {
                 Ok(ledger) => match Store::open(ledger, registry(), options.clone()).await {
                     Ok(store) => return Ok(store),
                     Err(error) => error.to_string(),
@@ -55,6 +60,12 @@ pub async fn migrate(settings: &Settings) -> Result<String> {
         StoreType::Postgres => postgres(settings).migrate().await?,
     };
     Ok(format!("The database is at schema version {version}."))
+}
+
+fn keyring(settings: &Settings) -> Result<Arc<Keyring>> {
+    let Some(path) = &settings.encryption_key_file else { return Ok(Arc::default()) };
+    let read = || anyhow::Ok(Arc::new(std::fs::read_to_string(path)?.parse()?));
+    read().with_context(|| format!("cannot use the encryption keys in {}", path.display()))
 }
 
 /// The file is named after its control plane, so that a zone never opens global's resources as its own.

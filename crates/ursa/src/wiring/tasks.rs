@@ -8,7 +8,7 @@ use std::sync::{
 use anyhow::{Context, Result, ensure};
 use axum::Router;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use ursa_net::tls::{self, Identity};
+use ursa_net::ServerCertificate;
 
 /// Each task is vital: if one ends early, the whole control plane stops rather than run without it.
 #[derive(Clone, Default)]
@@ -36,9 +36,16 @@ impl Tasks {
     }
 
     /// Serves `router`, over TLS if there is an `identity`. An empty `host` means every interface.
-    pub fn serve(&self, what: &str, host: &str, port: u16, identity: Option<&Identity>, router: Router) -> Result<()> {
+    pub fn serve(
+        &self,
+        what: &str,
+        host: &str,
+        port: u16,
+        identity: Option<&Arc<ServerCertificate>>,
+        router: Router,
+    ) -> Result<()> {
         let failed = || format!("cannot serve {what}");
-        let tls = identity.map(|identity| tls::server_config(identity, None)).transpose().with_context(failed)?;
+        let tls = identity.cloned().map(ServerCertificate::server_config).transpose().with_context(failed)?;
         let listener = ursa_net::bind(host, port).with_context(failed)?;
         tracing::info!(address = %listener.local_addr()?, tls = tls.is_some(), "serving {what}");
         self.finish_on_stop(ursa_net::serve(listener, tls, router, self.stop.clone()));

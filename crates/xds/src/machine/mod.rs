@@ -14,7 +14,9 @@ use std::{
 };
 
 use smol_str::{SmolStr, format_smolstr};
-use ursa_envoy::{Caller, Encoded, ProxyConfig, ResourceType, pb::envoy::config::endpoint::v3::ClusterLoadAssignment};
+use ursa_envoy::{
+    Caller, Encoded, ProxyConfig, ResourceSet, ResourceType, pb::envoy::config::endpoint::v3::ClusterLoadAssignment,
+};
 
 use self::subscription::{Change, Subscription};
 use crate::Event;
@@ -76,17 +78,19 @@ pub struct Machine {
     stream_id: u32,
     config: Arc<ProxyConfig>,
     subscriptions: [Subscription; ResourceType::ALL.len()],
+    secrets_reported: bool,
 }
 
 impl Machine {
     pub fn new(variant: Variant, stream_id: u32, config: Arc<ProxyConfig>) -> Self {
-        Self { variant, stream_id, config, subscriptions: Default::default() }
+        Self { variant, stream_id, config, subscriptions: Default::default(), secrets_reported: false }
     }
 
     pub fn set_config(&mut self, config: Arc<ProxyConfig>) {
         for of in ResourceType::ALL {
             if config.resources(of) != self.config.resources(of) {
                 self.subscriptions[of as usize].allow_retry();
+                self.secrets_reported &= of != ResourceType::Secret;
             }
         }
         self.config = config;
@@ -138,6 +142,15 @@ impl Machine {
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let waiting = self.subscriptions.iter().any(|subscription| subscription.waiting);
         waiting.then(|| self.of(ResourceType::Cluster).next_warming_deadline(now))?
+    }
+
+    /// The secrets, once for each time that the client comes to have accepted all that it wants of them.
+    pub fn newly_held_secrets(&mut self) -> Option<&ResourceSet> {
+        if self.secrets_reported || !self.of(ResourceType::Secret).has_accepted(&self.config.secrets) {
+            return None;
+        }
+        self.secrets_reported = true;
+        Some(&self.config.secrets)
     }
 
     fn of(&self, of: ResourceType) -> &Subscription {
@@ -199,6 +212,7 @@ impl Machine {
                 return None;
             }
         }
+        self.secrets_reported &= of != ResourceType::Secret;
         let serial = subscription.record_sent(&changes, now + WARMING_DEADLINE);
         let (mut resources, mut removed) = (Vec::new(), Vec::new());
         if whole {

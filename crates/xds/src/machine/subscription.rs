@@ -261,6 +261,10 @@ impl Subscription {
         self.started && (in_flight || self.waiting || self.base != *desired || self.owed.iter().any(answerable))
     }
 
+    pub fn has_accepted(&self, desired: &ResourceSet) -> bool {
+        !self.is_behind(desired) && self.unconfirmed.is_empty()
+    }
+
     /// Whether the client may be using a version other than the desired one.
     pub fn is_in_transition(&self, name: &str) -> bool {
         matches!(self.exceptions.get(name), Some(Some(_)))

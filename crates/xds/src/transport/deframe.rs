@@ -53,3 +53,64 @@ impl Deframer {
         Ok(Some(message))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use futures::{FutureExt, stream};
+    use tonic::Code;
+
+    use super::*;
+
+    const LIMIT: usize = 40;
+
+    /// The messages in a whole body, and how it ends.
+    fn expected(mut body: &[u8]) -> (Vec<Bytes>, Code) {
+        let mut messages = Vec::new();
+        while let Some((prefix, rest)) = body.split_at_checked(PREFIX_LEN) {
+            let length = prefix[1..].iter().fold(0, |sum, byte| sum * 256 + usize::from(*byte));
+            match rest.split_at_checked(length) {
+                _ if prefix[0] != 0 => return (messages, Code::Unimplemented),
+                _ if length > LIMIT => return (messages, Code::ResourceExhausted),
+                None => break,
+                Some((message, rest)) => {
+                    messages.push(Bytes::copy_from_slice(message));
+                    body = rest;
+                }
+            }
+        }
+        (messages, if body.is_empty() { Code::Ok } else { Code::InvalidArgument })
+    }
+
+    /// `SEEDS=100..500` tries other seeds than the usual few.
+    #[test]
+    fn fuzz_a_body_gives_the_same_messages_however_it_is_cut() {
+        let seeds = std::env::var("SEEDS").unwrap_or("0..8".into());
+        let (first, end) = seeds.split_once("..").unwrap();
+        for seed in first.parse::<u64>().unwrap() * 200..end.parse::<u64>().unwrap() * 200 {
+            let (mut random, mut body) = (fastrand::Rng::with_seed(seed), Vec::new());
+            for _ in 0..random.usize(..6) {
+                let length = random.u8(..LIMIT as u8 + 2);
+                body.extend([0, 0, 0, 0, length].into_iter().chain((0..length).map(|_| random.u8(..3))));
+            }
+            for _ in 0..random.usize(..3).min(body.len()) {
+                let place = random.usize(..body.len());
+                _ = body.splice(place..=place, (0..random.usize(..3)).map(|_| random.u8(..)));
+            }
+            let (mut rest, mut chunks) = (Bytes::from(body.clone()), Vec::new());
+            while !rest.is_empty() {
+                chunks.push(Ok::<_, Infallible>(rest.split_to(random.usize(..=rest.len().min(30)))));
+            }
+            let (mut deframer, mut messages) =
+                (Deframer::new(Body::from_stream(stream::iter(chunks)), LIMIT), Vec::new());
+            let end = loop {
+                match deframer.next().now_or_never().unwrap() {
+                    Ok(Some(message)) => messages.push(message),
+                    end => break end.map_or_else(|status| status.code(), |_| Code::Ok),
+                }
+            };
+            assert_eq!((messages, end), expected(&body), "on {body:?}");
+        }
+    }
+}

@@ -68,12 +68,15 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
     let session = server.source.connect(token(&head.headers), node).await?;
     let config = first_config(&*session, &mut session.config()).await?;
     let withholding = config.withheld.iter().any(|(kind, _)| *kind == of);
-    let mut machine = Machine::new(Variant::Sotw, 0, config);
+    let mut machine = Machine::new(Variant::Sotw, 0, config.clone());
     let request = Request { names: wire.resource_names, ..Request::default() };
     machine.handle(of, &request).map_err(|_| Status::resource_exhausted("the request has too many names"))?;
     let response = machine.next_response(Instant::now().into_std());
 
     let version = response.as_ref().map_or_else(|| version_text(0), |response| response.version());
+    if of == ResourceType::Secret && version == wire.version_info {
+        session.holds_secrets(&config.secrets);
+    }
     let reply = if version == wire.version_info || (response.is_none() && withholding) {
         StatusCode::NOT_MODIFIED.into_response()
     } else {

@@ -96,6 +96,11 @@ impl Conversation for Stream {
                 self.outgoing = Some(Frames::new(self.variant, self.same_way.apply(response))?);
                 continue;
             }
+            if self.only.is_none_or(|of| of == ResourceType::Secret)
+                && let Some(secrets) = self.machine.newly_held_secrets()
+            {
+                self.session.holds_secrets(secrets);
+            }
             let deadline = self.machine.deadline(now.into_std()).map(Instant::from_std);
             tokio::select! {
                 message = self.requests.next() => self.receive(message)?,

@@ -16,7 +16,7 @@ name: any
 mtls: {enabledBackend: ca, backends: [{name: ca, type: builtin}]}
 skipCreatingInitialPolicies: ['*']";
 
-fn seeds() -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("SEEDS") else { return 0..8 };
     let (first, end) = text.split_once("..").expect("SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()

@@ -112,6 +112,7 @@ impl Spec for MeshExternalService {
 
     const DESCRIPTOR: &'static Descriptor = &Descriptor {
         flow: Flow::BOTH,
+        inline_keys: true,
         ..Descriptor::of::<Self>("MeshExternalService", "meshexternalservices", "extsvc")
     };
 

@@ -179,8 +179,11 @@ choices! {
 impl Spec for MeshIdentity {
     type Status = MeshIdentityStatus;
 
-    const DESCRIPTOR: &'static Descriptor =
-        &Descriptor { flow: Flow::BOTH, ..Descriptor::of::<Self>("MeshIdentity", "meshidentities", "mid") };
+    const DESCRIPTOR: &'static Descriptor = &Descriptor {
+        flow: Flow::BOTH,
+        inline_keys: true,
+        ..Descriptor::of::<Self>("MeshIdentity", "meshidentities", "mid")
+    };
 
     fn validate(&self, _: &Key, _: &Labels, check: &mut Check<'_>) {
         validate::identity(self, check);

@@ -124,6 +124,7 @@ impl Spec for Mesh {
         scope: Scope::Global,
         encoding: Encoding::Protobuf,
         flow: Flow { keeps_name: true, ..Flow::DOWN },
+        inline_keys: true,
         ..Descriptor::of::<Self>("Mesh", "meshes", "m")
     };
 

@@ -63,7 +63,6 @@ kind: Certificate
 {{ include "ursa.metadata" $part }}
 spec:
   secretName: {{ include "ursa.tlsSecret" $ }}
-  # Long, since a replica reads it only when it starts.
   duration: 43800h
   dnsNames: {{ uniq $hosts | toJson }}
   {{- with $addresses }}

@@ -3,7 +3,7 @@
 {{- $cluster := include "ursa.servesCluster" . }}
 {{- $mounted := include "ursa.mountedSecrets" . | fromYaml }}
 
-{{- /* All that is read only at start-up, so that a change to it replaces the pods. */}}
+{{- /* What may hold a setting or a CA, which are read at start-up, so that a change replaces the pods. */}}
 {{- $read := list (include "ursa.settings" .) $cp.extraConfigMaps $cp.tls }}
 {{- if .Values.restartOnSecretChange }}
 {{- $secrets := list $cp.tls.general.secretName $cp.tls.general.caSecretName $cp.tls.apiServer.secretName }}

@@ -1,10 +1,17 @@
+mod roles;
+
 use std::{net::SocketAddr, time::Duration};
 
 use async_trait::async_trait;
 use axum::{body::Body, extract::ConnectInfo, http::Request};
 use serde_json::json;
 use tower::ServiceExt;
-use ursa_model::{HostnameGenerator, Key, Kind, Registry, Resource, core_kinds, read::Limits, service::Selector};
+use ursa_model::{
+    HostnameGenerator, Key, Kind, Registry, Resource, core_kinds,
+    read::Limits,
+    rotation::{RotationProgress, RotationRequest},
+    service::Selector,
+};
 use ursa_store::{Commit, Expect, Snapshot};
 
 use super::{ports::*, *};
@@ -35,12 +42,23 @@ impl Admission for Plain {
 }
 
 impl Tokens for Plain {
-    fn issue(&self, subject: TokenSubject, _: Duration) -> Result<String, Problem> {
-        Ok(format!("{subject:?}"))
+    fn issue(&self, subject: TokenSubject, _: Duration) -> Result<Issued, Problem> {
+        Ok(Issued { token: format!("{subject:?}"), id: String::new() })
     }
 
     fn authenticate(&self, token: &str) -> Result<User, String> {
         (token != "bad").then(|| User { name: "ann".into(), groups: vec![token.into()] }).ok_or("no good".into())
+    }
+}
+
+#[async_trait]
+impl Authorities for Plain {
+    async fn rotate(&self, _: &str, _: RotationRequest, _: Str) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    fn progress(&self, _: &Snapshot, _: &str) -> RotationProgress {
+        RotationProgress::default()
     }
 }
 
@@ -84,7 +102,12 @@ const REMOTE: &str = "192.0.2.1:9";
 
 impl Server {
     async fn start(anonymous: Anonymous) -> Self {
+        Self::with_roles(anonymous, None).await
+    }
+
+    async fn with_roles(anonymous: Anonymous, roles: Option<&str>) -> Self {
         let registry = Registry::new(core_kinds());
+        let roles = roles.map(|text| Arc::new(Roles::parse(text.as_bytes(), &registry).unwrap()));
         let store = Store::memory(registry.clone()).await.unwrap();
         let (zone, hostname) = (Some("east".into()), "host".into());
         let api = Api {
@@ -93,12 +116,14 @@ impl Server {
                 read_only: false,
                 anonymous,
                 loopback_is_admin: true,
+                roles: roles.map(|roles| Box::new(move || roles.clone()) as _),
                 zone,
                 hostname,
                 shown: json!({}),
             },
             admission: Box::new(Plain(store.clone())),
             tokens: Box::new(Plain(store.clone())),
+            authorities: Box::new(Plain(store.clone())),
             proxies: Box::new(Plain(store.clone())),
             matching: Box::new(Plain(store.clone())),
             federation: None,
