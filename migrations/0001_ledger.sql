@@ -8,9 +8,10 @@ CREATE TABLE ursa_head (
     token      BIGINT NOT NULL,
     fence      BIGINT NOT NULL,
     leader     TEXT   NOT NULL,
+    renewed    BIGINT NOT NULL,
     lease_ends BIGINT NOT NULL
 );
-INSERT INTO ursa_head VALUES (1, 0, 0, 0, '', 0);
+INSERT INTO ursa_head VALUES (1, 0, 0, 0, '', 0, 0);
 
 -- Where recent transactions ended. A reader whose place is not here has missed tombstones or met a restore.
 CREATE TABLE ursa_positions (

@@ -4,6 +4,7 @@ pub mod bootstrap;
 pub mod controllers;
 pub mod driver;
 pub mod envoy_admin;
+pub mod ingresses;
 pub mod proxies;
 pub mod rotation;
 pub mod tokens;

@@ -14,7 +14,7 @@ use x509_parser::{certificate::X509Certificate, extensions::GeneralName};
 use crate::{Error, keys::to_pem};
 
 /// Certificates are backdated by this much, for peers whose clocks are behind.
-const CLOCK_SKEW: Duration = Duration::from_secs(10);
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
 const UNSAFE_IN_URI: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'`');
 
 /// A subject alternative name.

@@ -2,6 +2,8 @@
 
 pub const ADMIN_USER_TOKEN: &str = "admin-user-token";
 pub const ENVOY_ADMIN_CA: &str = "envoy-admin-ca";
+/// Certifies global's replicas to each other.
+pub const REPLICA_CA: &str = "inter-cp-ca";
 pub const USER_SIGNING_KEY_PREFIX: &str = "user-token-signing-key-";
 pub const USER_REVOCATIONS: &str = "user-token-revocations";
 pub const ZONE_SIGNING_KEY_PREFIX: &str = "zone-token-signing-key-";

@@ -10,6 +10,8 @@ use crate::{Error, SigningKey, VerifyingKey};
 
 /// Tokens are backdated by this many seconds, for verifiers whose clocks are behind.
 const CLOCK_SKEW: i64 = 5;
+/// A token is taken this many seconds early, since its issuer's clock may be ahead.
+const EARLY_USE: i64 = 300;
 
 /// Every claim that is not empty must fit the proxy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,7 +111,7 @@ pub fn verify<C: DeserializeOwned>(token: &str, key: &VerifyingKey, now: Timesta
     if token.expires.is_some_and(|expires| now.as_second() >= expires) {
         return Err(Invalid::Expired);
     }
-    if token.not_before.is_some_and(|not_before| now.as_second() < not_before) {
+    if token.not_before.is_some_and(|not_before| now.as_second() + EARLY_USE < not_before) {
         return Err(Invalid::NotYetValid);
     }
     Ok(token)

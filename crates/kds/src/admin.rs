@@ -1,11 +1,12 @@
 //! Requests for a proxy's own view of itself, which global passes to the proxy's zone.
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use ursa_model::Key;
 
 use crate::wire::AdminRequest;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AdminQuery {
     ConfigDump { include_eds: bool },
     Stats { json: bool, used_only: bool },

@@ -40,21 +40,21 @@ type Named = (Str, Arc<Item>);
 pub(crate) struct Item {
     key: Key,
     encoded: Encoded,
-    for_kuma: OnceLock<Option<Bytes>>,
+    for_kuma: OnceLock<Result<Bytes, String>>,
     /// The zone that it is relayed from, which does not get it back.
     home: Option<Str>,
 }
 
 impl Item {
-    /// `None` if it does not fit Kuma's form, and the peer takes no other.
-    pub fn bytes(&self, takes_json: bool) -> Option<Bytes> {
-        if takes_json {
-            return Some(self.encoded.bytes.clone());
+    /// Fails, with the reason, if it does not fit the peer's form or is over `limit`.
+    pub fn bytes(&self, takes_json: bool, limit: usize) -> Result<Bytes, String> {
+        let Encoded { bytes, .. } = &self.encoded;
+        let convert = || codec::for_kuma(self.key.kind, bytes).map_err(|error| format!("Kuma cannot take it: {error}"));
+        let bytes = if takes_json { bytes.clone() } else { self.for_kuma.get_or_init(convert).clone()? };
+        if bytes.len() > limit {
+            return Err(format!("it has {} bytes, and the other side takes {limit} in one message", bytes.len()));
         }
-        let failed = |error: &_| tracing::error!(resource = %self.key, %error, "cannot sync this resource to Kuma");
-        self.for_kuma
-            .get_or_init(|| codec::for_kuma(self.key.kind, &self.encoded.bytes).inspect_err(failed).ok())
-            .clone()
+        Ok(bytes)
     }
 }
 
@@ -167,21 +167,21 @@ impl Cataloguer {
 /// Publishes a store's catalog to its streams.
 pub(crate) struct Publisher {
     store: Store,
-    cataloguer: Mutex<Cataloguer>,
-    published: watch::Sender<Catalog>,
+    state: Mutex<(Cataloguer, watch::Sender<Catalog>)>,
 }
 
 impl Publisher {
     pub fn new(store: Store, direction: Direction) -> Self {
-        let cataloguer = Mutex::new(Cataloguer::new(direction, store.registry().kinds()));
-        Self { store, cataloguer, published: watch::Sender::default() }
+        let cataloguer = Cataloguer::new(direction, store.registry().kinds());
+        Self { store, state: Mutex::new((cataloguer, watch::Sender::default())) }
     }
 
     /// Starts from what any replica has acknowledged, so that a peer that moves here is never taken back in time.
+    /// The channel closes if the store does go back, so that each peer meets it anew and can refuse it.
     pub async fn subscribe(&self) -> ursa_store::Result<watch::Receiver<Catalog>> {
         self.store.fresh().await?;
         self.refresh();
-        Ok(self.published.subscribe())
+        Ok(self.state.lock().1.subscribe())
     }
 
     /// Returns when the store closes.
@@ -196,9 +196,13 @@ impl Publisher {
     }
 
     fn refresh(&self) {
-        let mut cataloguer = self.cataloguer.lock();
-        let changed = cataloguer.follow(self.store.snapshot());
-        self.published.send_if_modified(|catalog| {
+        let (cataloguer, published) = &mut *self.state.lock();
+        let now = self.store.snapshot();
+        if now.may_be_restored_since(&cataloguer.seen) {
+            *published = watch::Sender::default();
+        }
+        let changed = cataloguer.follow(now);
+        published.send_if_modified(|catalog| {
             *catalog = cataloguer.catalog.clone();
             changed
         });

@@ -26,6 +26,8 @@ pub(crate) enum CodecError {
     NotText(#[from] std::str::Utf8Error),
     #[error("it has no {0}")]
     Missing(&'static str),
+    #[error("{0}")]
+    Withheld(String),
 }
 
 pub(crate) struct Encoded {
@@ -58,8 +60,18 @@ pub(crate) fn encode(resource: &Resource) -> Result<Encoded, CodecError> {
     let inner = KumaResource { meta: Some(meta), spec: Some(as_json(spec)), status: status.map(as_json) };
     let packed =
         Any { type_url: format!("{TYPE_PREFIX}kuma.mesh.v1alpha1.KumaResource"), value: inner.encode_to_vec() };
-    let named = NamedResource { version: format!("{hash:032x}"), resource: Some(packed), name: wire_name(key).into() };
+    let named = NamedResource {
+        version: format!("{hash:032x}"),
+        resource: Some(packed),
+        name: wire_name(key).into(),
+        withheld: String::new(),
+    };
     Ok(Encoded { bytes: named.encode_to_vec().into(), hash })
+}
+
+/// Stands in for a resource that cannot be sent.
+pub(crate) fn withheld(wire_name: &str, reason: String) -> Bytes {
+    NamedResource { name: wire_name.to_owned(), withheld: reason, ..NamedResource::default() }.encode_to_vec().into()
 }
 
 /// What [`encode`] gave, in the form that Kuma reads.
@@ -85,8 +97,11 @@ pub(crate) fn decode(
     bytes: Bytes,
 ) -> Result<(Key, Result<Decoded, CodecError>), prost::DecodeError> {
     let named = NamedResource::decode(bytes)?;
-    let decoded =
-        named.resource.ok_or(CodecError::Missing("content")).and_then(|any| decode_content(decoder, kind, &any.value));
+    let decoded = match named.resource {
+        Some(any) => decode_content(decoder, kind, &any.value),
+        None if named.withheld.is_empty() => Err(CodecError::Missing("content")),
+        None => Err(CodecError::Withheld(named.withheld)),
+    };
     Ok((decoded.as_ref().map_or_else(|_| parse_wire_name(kind, &named.name), |it| it.resource.key.clone()), decoded))
 }
 

@@ -11,7 +11,7 @@ use ursa_store::Snapshot;
 use crate::names::hashed_name;
 
 const PRIVATE_TO_GLOBAL: [&str; 4] =
-    [secrets::ADMIN_USER_TOKEN, secrets::ENVOY_ADMIN_CA, secrets::USER_REVOCATIONS, "inter-cp-ca"];
+    [secrets::ADMIN_USER_TOKEN, secrets::ENVOY_ADMIN_CA, secrets::USER_REVOCATIONS, secrets::REPLICA_CA];
 
 /// Which way resources go.
 #[derive(Clone, Debug, PartialEq)]

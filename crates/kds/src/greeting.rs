@@ -39,6 +39,16 @@ pub(crate) struct Greeting {
 }
 
 impl Greeting {
+    /// The most that the peer takes in one message, as far as it says.
+    pub fn message_limit(&self) -> usize {
+        if self.batched_kinds.is_some() {
+            return crate::MAX_MESSAGE_BYTES;
+        }
+        let config: serde_json::Value = serde_json::from_str(&self.config).unwrap_or_default();
+        let stated = config["multizone"]["zone"]["kds"]["maxMsgSize"].as_u64().filter(|limit| *limit > 0);
+        stated.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
+    }
+
     pub fn node(zone: &str, instance_id: &str, config: &str, kinds: usize) -> Node {
         let features = ListValue { values: NODE_FEATURES.map(Value::from).into() };
         let build = object([("version", VERSION.into())]);

@@ -70,7 +70,7 @@ impl Import {
     }
 }
 
-fn is_copy(direction: &Direction, stored: &Resource) -> bool {
+pub(crate) fn is_copy(direction: &Direction, stored: &Resource) -> bool {
     match direction {
         Direction::Down => stored.labels.has(label::ORIGIN, label::ORIGIN_GLOBAL),
         Direction::Up(zone) => home_zone(stored) == Some(zone),

@@ -11,6 +11,7 @@ mod codec;
 mod export;
 pub mod global;
 mod greeting;
+mod holdings;
 mod import;
 mod names;
 mod receiver;
@@ -30,6 +31,8 @@ pub use names::{hashed_name, is_zone_name};
 
 /// The most that either side takes in one message.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
+/// How many resources are named as not synced.
+const MAX_UNSYNCED: usize = 100;
 
 /// The protocol and the specs that it carries, each an encoded `FileDescriptorSet`.
 pub const DESCRIPTOR_SETS: [&[u8]; 2] =

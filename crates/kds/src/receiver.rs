@@ -7,7 +7,7 @@ use ursa_model::{Config, Findings, Key, Kind, Resource, Scope, Spec, read::Decod
 use crate::{
     codec::{self, Decoded},
     export::Direction,
-    names::parse_wire_name,
+    names::{cut, parse_wire_name},
     wire::{DeltaRequest, DeltaResponse, ErrorDetail, Node},
 };
 
@@ -31,6 +31,8 @@ pub(crate) struct Batch {
     pub arrivals: BTreeMap<Key, Arrival>,
     /// Kinds of which `arrivals` holds the whole set.
     pub whole: BTreeSet<Kind>,
+    /// Those that are applied without some of their fields, with a sentence that says which.
+    pub trimmed: BTreeMap<Key, String>,
     pub commit_id: Option<String>,
     /// Every kind has now been answered.
     pub synced: bool,
@@ -94,11 +96,22 @@ impl Receiver {
         }
         for bytes in response.resources {
             let (key, decoded) = codec::decode(&self.decoder, kind, bytes)?;
+            batch.trimmed.remove(&key);
+            if let Some(Decoded { unknown_fields, .. }) =
+                decoded.as_ref().ok().filter(|it| !it.unknown_fields.is_empty())
+            {
+                let reason = format!("applied without {}, which this version does not know", unknown_fields.join(", "));
+                batch.trimmed.insert(key.clone(), reason);
+            }
             let checked = decoded.map_err(|error| error.to_string()).and_then(check);
             batch.arrivals.insert(key, checked.map_or_else(Arrival::Refused, |it| Arrival::Put(Box::new(it))));
         }
         batch.nonces.push((kind, response.nonce));
         Ok(())
+    }
+
+    pub fn kinds(&self) -> &[Kind] {
+        &self.kinds
     }
 
     pub fn is_in_batch(&self) -> bool {
@@ -122,7 +135,7 @@ impl Batch {
         let mut told = BTreeSet::new();
         let answer = |(kind, nonce): &(Kind, String)| {
             let own = refusals.iter().filter(|(key, _)| key.kind == *kind).take(MAX_REASONS_IN_A_NACK);
-            let reasons: Vec<String> = own.map(|(key, reason)| format!("{key}: {reason}")).collect();
+            let reasons: Vec<String> = own.map(|(key, reason)| cut(&format!("{key}: {reason}"))).collect();
             let refused = told.insert(*kind) && !reasons.is_empty();
             DeltaRequest {
                 node: Some(Node { id: zone.to_owned(), metadata: None }),
@@ -130,6 +143,7 @@ impl Batch {
                 resource_names_subscribe: Vec::new(),
                 response_nonce: nonce.clone(),
                 error_detail: refused.then(|| ErrorDetail { code: 3, message: reasons.join("; ") }),
+                standing: None,
             }
         };
         let mut answers: Vec<_> = self.nonces.iter().rev().map(answer).collect();

@@ -3,21 +3,23 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     convert::Infallible,
+    pin::pin,
     time::Duration,
 };
 
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use tokio::{
     sync::{mpsc, watch},
-    time::timeout,
+    time::{sleep, timeout},
 };
 use tonic::Status;
-use ursa_model::{Key, Resource};
+use ursa_model::{Key, Resource, zone::Unsynced};
 use ursa_store::{Commit, Snapshot, Store};
 
 use crate::{
     catalog::Catalog,
     export::Direction,
+    holdings::Holdings,
     import::{self, Import},
     receiver::{Arrival, Batch, Receiver},
     sender::{Report, Sender},
@@ -37,6 +39,10 @@ impl<T, S: Stream<Item = Result<T, Status>> + Unpin + Send> Incoming<T> for S {}
 /// Even a clean end is a failure, since nothing more will arrive.
 pub(crate) fn ended() -> Status {
     Status::unavailable("the other side ended the stream")
+}
+
+fn restored() -> Status {
+    Status::aborted("the sender's database may have been restored, so the sync starts again")
 }
 
 pub(crate) fn store_failed(error: ursa_store::Error) -> Status {
@@ -59,7 +65,7 @@ pub(crate) async fn send(
         observe(&sender.report);
         tokio::select! {
             request = requests.next() => sender.on_request(request.ok_or_else(ended)??),
-            changed = catalogs.changed(), if queue.is_empty() => changed.map_err(|_| ended())?,
+            changed = catalogs.changed(), if queue.is_empty() => changed.map_err(|_| restored())?,
             room = responses.reserve(), if !queue.is_empty() => {
                 let Ok(room) = room else { break };
                 if let Some(response) = queue.pop_front() {
@@ -105,6 +111,10 @@ pub(crate) struct Inbox<'a> {
     pub direction: Direction,
     pub receiver: Receiver,
     pub answers: mpsc::Sender<DeltaRequest>,
+    /// What is not applied as it was sent. `None` until the first batch.
+    pub unsynced: watch::Sender<Option<Vec<Unsynced>>>,
+    /// Zero means never.
+    pub drift_check_interval: Duration,
 }
 
 impl Inbox<'_> {
@@ -112,16 +122,25 @@ impl Inbox<'_> {
     pub async fn receive(
         mut self,
         responses: &mut impl Incoming<DeltaResponse>,
-        mut guard: impl FnMut(&Batch, &Snapshot, &mut Commit) -> Result<(), Stranger>,
+        mut guard: impl FnMut(&Batch, &Snapshot, &mut Commit) -> Result<(), Stop>,
     ) -> Result<Infallible, Stop> {
         let mut blocked: BTreeMap<Key, Resource> = BTreeMap::new();
-        let mut snapshots = self.store.watch();
+        let (mut snapshots, mut check) = (self.store.watch(), pin!(sleep(self.drift_check_interval)));
+        let mut holdings = Holdings::new(self.direction.clone(), self.receiver.kinds(), &self.store.snapshot());
         loop {
             let freed = |now: &Snapshot| blocked.keys().any(|key| !now.contains(key));
             let first = tokio::select! {
                 response = responses.next() => Some(response),
                 Ok(()) = snapshots.wait_for(freed).map(|it| it.map(drop)), if !blocked.is_empty() => None,
                 () = self.answers.closed() => return Err(ended().into()),
+                () = &mut check, if !self.drift_check_interval.is_zero() => {
+                    if let Some(key) = holdings.drift(&self.store.snapshot()) {
+                        let reason = format!("the copy {key} is not as it was synced, so the sync starts again");
+                        return Err(Status::aborted(reason).into());
+                    }
+                    check.set(sleep(self.drift_check_interval));
+                    continue;
+                }
             };
             let batch = match first {
                 Some(first) => self.gather(first, responses)?,
@@ -132,6 +151,9 @@ impl Inbox<'_> {
             };
             let Some(batch) = batch else { continue };
             let import = self.apply(&batch, &mut guard).await?;
+            holdings.record(&batch, &import.refusals, &self.store.snapshot());
+            let unsynced = Some(holdings.unsynced());
+            self.unsynced.send_if_modified(|known| std::mem::replace(known, unsynced) != *known);
             blocked.retain(|key, _| !batch.arrivals.contains_key(key));
             blocked.extend(import.blocked.into_iter().map(|resource| (resource.key.clone(), resource)));
         }
@@ -159,7 +181,7 @@ impl Inbox<'_> {
     async fn apply(
         &self,
         batch: &Batch,
-        guard: &mut impl FnMut(&Batch, &Snapshot, &mut Commit) -> Result<(), Stranger>,
+        guard: &mut impl FnMut(&Batch, &Snapshot, &mut Commit) -> Result<(), Stop>,
     ) -> Result<Import, Stop> {
         let mut import = Import::default();
         let plan = |snapshot: &Snapshot| {

@@ -99,7 +99,13 @@ impl EnvoyAdmin for Nothing {
 fn start_global(store: &Store, stop: &CancellationToken) -> u16 {
     let auth = global::Auth { mode: global::AuthMode::None, exemptions: Vec::new(), tokens: Arc::new(Nothing) };
     let minute = Duration::from_secs(60);
-    let settings = global::Settings { auth, insight_flush_interval: minute, health_check_interval: minute };
+    let settings = global::Settings {
+        auth,
+        insight_flush_interval: minute,
+        health_check_interval: minute,
+        drift_check_interval: minute,
+        replica_address: Default::default(),
+    };
     let server = global::Server::new(store.clone(), settings, stop.clone());
     let listener = ursa_net::bind("127.0.0.1", 0).unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -110,6 +116,7 @@ fn start_global(store: &Store, stop: &CancellationToken) -> u16 {
 
 fn start_zone(name: &str, store: &Store, port: u16, stop: &CancellationToken) {
     let settings = zone::Settings {
+        drift_check_interval: minute,
         name: name.into(),
         global: format!("grpc://127.0.0.1:{port}").parse().unwrap(),
         tls: Arc::new(client_config(&Trust::SkipVerify, None).unwrap()),

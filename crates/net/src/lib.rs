@@ -13,4 +13,4 @@ pub use certificate::ServerCertificate;
 pub use dial::dial;
 pub use listen::{BindError, bind};
 pub use reloading::Reloading;
-pub use serve::serve;
+pub use serve::{Line, serve};

@@ -62,6 +62,17 @@ pub async fn serve(listener: TcpListener, tls: Option<Arc<ServerConfig>>, router
     _ = timeout(STOP_GRACE, async { while connections.join_next().await.is_some() {} }).await;
 }
 
+/// In each request's extensions.
+#[derive(Clone)]
+pub struct Line(CancellationToken);
+
+impl Line {
+    /// Closes the connection once its requests have ended, so that the client dials anew and may reach another replica.
+    pub fn hang_up(&self) {
+        self.0.cancel();
+    }
+}
+
 struct Connection {
     peer: SocketAddr,
     router: Router,
@@ -91,6 +102,7 @@ impl Connection {
         let service = service_fn(|mut request: http::Request<Incoming>| {
             used.notify_one();
             request.extensions_mut().insert(ConnectInfo(self.peer));
+            request.extensions_mut().insert(Line(self.stop.clone()));
             self.router.clone().oneshot(request)
         });
         let mut connection = pin!(builder.serve_connection(TokioIo::new(io), service));

@@ -76,7 +76,9 @@ fn load(flags: &ArgMatches) -> Result<Settings> {
 }
 
 fn run_logged(settings: Settings, work: impl AsyncFnOnce(Settings) -> Result<()>) -> Result<()> {
-    let log = tracing_subscriber::fmt().with_max_level(settings.log_level).with_target(false);
+    // A log line that cannot be written, as on a full disk, would otherwise be reported with a panic.
+    let log =
+        tracing_subscriber::fmt().log_internal_errors(false).with_max_level(settings.log_level).with_target(false);
     log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     // One thread, also because Envoy's life is tied to the thread that starts it.

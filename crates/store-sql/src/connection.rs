@@ -58,10 +58,6 @@ impl Connections {
         Ok((connection, rows))
     }
 
-    pub async fn take_live(&self) -> sqlx::Result<Connection> {
-        Ok(self.take::<()>("SELECT 1").await?.0)
-    }
-
     pub fn give_back(&self, connection: Connection) {
         let mut idle = self.idle.lock();
         if idle.len() < MAX_IDLE_CONNECTIONS {
@@ -114,6 +110,7 @@ impl Connection {
         }
     }
 
+    /// Only inside a transaction: it takes two round trips, which a pooler must send to one server.
     pub async fn query<T: Record>(&mut self, sql: impl SqlSafeStr, args: &[Arg<'_>]) -> sqlx::Result<Vec<T>> {
         macro_rules! run_on {
             ($connection:expr) => {{
@@ -129,6 +126,14 @@ impl Connection {
             Self::Postgres(connection) => run_on!(&mut **connection),
             Self::Sqlite(connection) => run_on!(connection),
         }
+    }
+
+    /// As [`query`](Self::query), in a transaction of its own.
+    pub async fn query_alone<T: Record>(&mut self, sql: impl SqlSafeStr, args: &[Arg<'_>]) -> sqlx::Result<Vec<T>> {
+        self.script::<()>("BEGIN").await?;
+        let rows = self.query(sql, args).await?;
+        self.script::<()>("COMMIT").await?;
+        Ok(rows)
     }
 
     /// Inserts one row for each item. Chunk sizes are powers of two, so that few statements need preparing.

@@ -6,7 +6,8 @@ use ursa_store::{Fence, Instance, Membership};
 
 use crate::connection::{Arg, Connection};
 
-/// An instance stays listed for two leases, since what it leaves open is closed once it is not.
+/// An instance stays listed for two leases, since what it leaves open is closed once it is not. A lease that was
+/// renewed in the future is void: the clock has been set back, and a dead leader would keep its place for as long.
 const HEARTBEAT: &str = "
     WITH clock AS (SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now),
     listed AS (
@@ -18,8 +19,8 @@ const HEARTBEAT: &str = "
         FOR UPDATE OF ursa_instances SKIP LOCKED
     )),
     term AS (
-        UPDATE ursa_head SET fence = fence + (leader <> $1)::int, leader = $1, lease_ends = now + $2
-        FROM clock WHERE leader = $1 OR lease_ends < now RETURNING fence
+        UPDATE ursa_head SET fence = fence + (leader <> $1)::int, leader = $1, renewed = now, lease_ends = now + $2
+        FROM clock WHERE leader = $1 OR lease_ends < now OR renewed > now + 10000 RETURNING fence
     )
     SELECT id, (SELECT fence FROM term)
     FROM (SELECT id FROM ursa_instances, clock WHERE expires >= now UNION SELECT $1) AS live ORDER BY id";

@@ -22,19 +22,22 @@ use crate::{
 
 const HEAD: &str = "SELECT revision, token, fence FROM ursa_head";
 
-/// Scripts that start a transaction and select the head.
+/// Scripts that start a transaction. The last two also select the head.
 struct Dialect {
+    begin: &'static str,
     begin_read: &'static str,
     begin_write: &'static str,
 }
 
 const SQLITE: Dialect = Dialect {
+    begin: "BEGIN",
     begin_read: "BEGIN; SELECT revision, token, fence FROM ursa_head",
     begin_write: "BEGIN IMMEDIATE; SELECT revision, token, fence FROM ursa_head",
 };
 
 /// The timeout keeps a frozen replica from holding the write lock.
 const POSTGRES: Dialect = Dialect {
+    begin: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'",
     begin_read: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = '5s';
         SELECT revision, token, fence FROM ursa_head",
     begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -69,7 +72,7 @@ impl SqlLedger {
 
     /// Brings every stored secret under the keyring's first key. Fails if one is under a key that it lacks.
     pub async fn with_keyring(mut self, keyring: Arc<Keyring>) -> Result<Self, OpenError> {
-        let mut connection = self.connections.take_live().await?;
+        let (mut connection, _) = self.connections.take::<()>("SELECT 1").await?;
         reseal::all(&mut connection, &self.registry, &keyring).await?;
         self.connections.give_back(connection);
         self.keyring = keyring;
@@ -114,13 +117,17 @@ impl SqlLedger {
         Ok(Begun { transaction: Box::new(writer), missed, fence: Fence(head.2.cast_unsigned()) })
     }
 
+    /// A connection with a transaction open.
     async fn connection(&self) -> Result<Connection> {
-        self.connections.take_live().await.map_err(Error::unavailable)
+        Ok(self.connections.take::<()>(self.dialect.begin).await.map_err(Error::unavailable)?.0)
     }
 
-    /// Keeps the connection if its work went well.
-    fn finish<T>(&self, result: sqlx::Result<T>, connection: Connection) -> Result<T> {
-        result.inspect(|_| self.connections.give_back(connection)).map_err(Error::unavailable)
+    /// Commits, and keeps the connection, if its work went well.
+    async fn finish<T>(&self, result: sqlx::Result<T>, mut connection: Connection) -> Result<T> {
+        let value = result.map_err(Error::unavailable)?;
+        connection.script::<()>("COMMIT").await.map_err(Error::unavailable)?;
+        self.connections.give_back(connection);
+        Ok(value)
     }
 }
 
@@ -146,7 +153,7 @@ impl Feed for SqlLedger {
             return Ok(Membership::alone(instance));
         }
         let mut connection = self.connection().await?;
-        self.finish(lease::heartbeat(&mut connection, instance, lease).await, connection)
+        self.finish(lease::heartbeat(&mut connection, instance, lease).await, connection).await
     }
 
     async fn leave(&self, instance: &Instance) -> Result<()> {
@@ -154,7 +161,7 @@ impl Feed for SqlLedger {
             return Ok(());
         }
         let mut connection = self.connection().await?;
-        self.finish(lease::leave(&mut connection, instance).await, connection)
+        self.finish(lease::leave(&mut connection, instance).await, connection).await
     }
 
     async fn close(&self) {
@@ -174,12 +181,12 @@ impl Ledger for SqlLedger {
 
     async fn history(&self, key: &Key) -> Result<Vec<Edit>> {
         let mut connection = self.connection().await?;
-        self.finish(read::history(&mut connection, &self.registry, &self.keyring, key).await, connection)
+        self.finish(read::history(&mut connection, &self.registry, &self.keyring, key).await, connection).await
     }
 
     async fn has_commit(&self, id: Uuid) -> Result<bool> {
         let (mut connection, id) = (self.connection().await?, [Arg::Owned(Some(id.to_string()))]);
         let found = connection.query::<()>("SELECT 1 FROM ursa_commits WHERE id = $1", &id).await;
-        Ok(!self.finish(found, connection)?.is_empty())
+        Ok(!self.finish(found, connection).await?.is_empty())
     }
 }

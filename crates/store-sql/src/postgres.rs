@@ -67,6 +67,9 @@ impl Postgres {
             .database(&self.database)
             .application_name("ursa-cp")
             .ssl_mode(mode)
+            // A pooler refuses the one, and would let a named statement outlive its client's turn.
+            .extra_float_digits(None)
+            .statement_cache_capacity(0)
             .disable_statement_logging();
         if let Some(path) = &self.ca_file {
             options = options.ssl_root_cert(path);

@@ -43,13 +43,13 @@ async fn reseal(
          WHERE kind = $1 AND {column} IS NOT NULL"
     );
     let mut rows: Vec<(String, String, i64, String)> =
-        connection.query(AssertSqlSafe(list), &[Arg::Text(kind.name)]).await?;
+        connection.query_alone(AssertSqlSafe(list), &[Arg::Text(kind.name)]).await?;
     rows.retain(|(.., head)| !keyring.is_current(head));
 
     for (mesh, name, revision, _) in &rows {
         let mut args = vec![Arg::Text(kind.name), Arg::Text(mesh), Arg::Text(name), Arg::Int(*revision)];
         let read = AssertSqlSafe(format!("SELECT {column} FROM {table} WHERE {ROW}"));
-        let Some((stored,)) = connection.query::<(String,)>(read, &args).await?.pop() else { continue };
+        let Some((stored,)) = connection.query_alone::<(String,)>(read, &args).await?.pop() else { continue };
         let key = Key::new(kind, mesh.as_str(), name.as_str());
         match keyring.open(&key, &stored).and_then(|text| keyring.seal(&key, text.into_owned())) {
             Ok(sealed) => args.push(Arg::Owned(Some(sealed))),
@@ -57,7 +57,9 @@ async fn reseal(
             Err(SealError::Damaged) => continue,
             Err(cause) => return Err(OpenError::Sealed { resource: key.to_string(), cause }),
         }
-        connection.query::<()>(AssertSqlSafe(format!("UPDATE {table} SET {column} = $5 WHERE {ROW}")), &args).await?;
+        connection
+            .query_alone::<()>(AssertSqlSafe(format!("UPDATE {table} SET {column} = $5 WHERE {ROW}")), &args)
+            .await?;
     }
     Ok(rows.len())
 }

@@ -1,7 +1,7 @@
 //! The migrations, which are compiled in.
 
 use sqlx::{
-    SqlStr,
+    Connection as _, Executor, SqlStr,
     migrate::{Migration, MigrationType, Migrator},
 };
 
@@ -22,7 +22,16 @@ pub(crate) async fn migrate(connection: &mut Connection) -> Result<i64, OpenErro
     let mut migrator = Migrator::with_migrations(migrations.collect());
     migrator.dangerous_set_table_name("ursa_migrations");
     let result = match connection {
-        Connection::Postgres(connection) => migrator.run_direct(None, &mut **connection, false).await,
+        Connection::Postgres(connection) => {
+            // The migrator's own lock belongs to the session, which a pooler shares among its clients.
+            let mut transaction = connection.begin().await?;
+            transaction.execute("SELECT pg_advisory_xact_lock(hashtext('ursa_migrations'))").await?;
+            let result = migrator.set_locking(false).run_direct(None, &mut *transaction, false).await;
+            if result.is_ok() {
+                transaction.commit().await?;
+            }
+            result
+        }
         Connection::Sqlite(connection) => migrator.run_direct(None, connection, false).await,
     };
     result.map(|()| NEEDED).map_err(OpenError::Migration)

@@ -180,3 +180,43 @@ async fn an_unreadable_row_is_neither_lost_nor_taken_as_deleted() {
     assert_eq!(notes(&repaired, "m"), ["a=repaired"]);
     assert_eq!(repaired.unreadable().map(|row| row.kind.as_str()).collect::<Vec<_>>(), ["Novelty"]);
 }
+
+#[tokio::test]
+async fn a_row_that_is_deleted_by_hand_is_written_again() {
+    let (_server, database) = migrated().await;
+    let watchful = Options { audit_interval: Duration::from_millis(50), ..Options::default() };
+    let running = Store::open(database.open(registry()).await.unwrap(), registry(), watchful).await.unwrap();
+    running.put(note("m", "kept", "")).await.unwrap();
+    let revision = running.put(note("m", "lost", "text")).await.unwrap().revision;
+
+    sql(&database, "DELETE FROM ursa_resources WHERE name = 'lost'").await;
+    running.watch().wait_for(|now| now.revision() == revision + 1).await.unwrap();
+    assert_eq!(notes(&store(database.open(registry()).await).await.snapshot(), "m"), ["kept=", "lost=text"]);
+}
+
+/// As a hosted database is when its disk is full, and a primary once it has been demoted.
+#[tokio::test]
+async fn a_database_that_turns_read_only_is_still_read_and_takes_writes_again_later() {
+    let (_server, database) = migrated().await;
+    let running = store(database.open(registry()).await).await;
+    running.put(note("m", "before", "")).await.unwrap();
+    let reconnect = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity \
+        WHERE pid <> pg_backend_pid() AND application_name = 'ursa-cp'";
+
+    sql(&database, "ALTER DATABASE postgres SET default_transaction_read_only = on").await;
+    sql(&database, reconnect).await;
+    assert!(matches!(running.put(note("m", "during", "")).await, Err(Error::Unavailable(_))));
+    assert_eq!(notes(&running.fresh().await.unwrap(), "m"), ["before="]);
+
+    sql(&database, "BEGIN READ WRITE; ALTER DATABASE postgres RESET default_transaction_read_only; COMMIT").await;
+    running.put(note("m", "after", "")).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_dead_leader_is_replaced_although_the_databases_clock_was_set_back() {
+    let (_server, database) = migrated().await;
+    let an_hour_ahead = "UPDATE ursa_head SET leader = 'dead', renewed = extract(epoch FROM now()) * 1000 + 3600000;
+        UPDATE ursa_head SET lease_ends = renewed + 10000";
+    sql(&database, an_hour_ahead).await;
+    assert!(store(database.open(registry()).await).await.membership().borrow().fence.is_some());
+}

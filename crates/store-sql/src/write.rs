@@ -1,12 +1,16 @@
 //! Appending to the ledger.
 
-use std::{collections::BTreeMap, fmt::Write as _, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write as _,
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use sqlx::AssertSqlSafe;
 use ursa_model::Resource;
 use ursa_store::{
-    Change, Error, Result,
+    Change, Error, RawKey, Result,
     backend::{Entry, Position, Transaction},
 };
 
@@ -39,6 +43,17 @@ impl Transaction for Writer {
         self.commit(position).await.map_err(Error::unavailable)?;
         self.home.give_back(self.connection);
         Ok(())
+    }
+
+    async fn keys(&mut self) -> Result<Option<BTreeSet<RawKey>>> {
+        const KEYS: &str = "SELECT kind, mesh, name FROM ursa_resources WHERE body IS NOT NULL";
+        let rows = self.connection.script::<(String, String, String)>(KEYS).await.map_err(Error::unavailable)?;
+        let key = |(kind, mesh, name): (String, String, String)| RawKey {
+            kind: kind.into(),
+            mesh: mesh.into(),
+            name: name.into(),
+        };
+        Ok(Some(rows.into_iter().map(key).collect()))
     }
 
     async fn release(mut self: Box<Self>) {

@@ -1,7 +1,7 @@
 //! What a backend provides. The mirror needs only a [`Feed`]; revisions, atomic commits, fencing and history need
 //! a [`Ledger`], and Kubernetes has only [`Objects`]. Backends keep rows and know nothing of preconditions or owners.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use ursa_model::{Key, Resource};
@@ -94,6 +94,11 @@ pub struct Begun {
 pub trait Transaction: Send {
     /// Durably appends `entries`, which end at `position`.
     async fn append(self: Box<Self>, entries: &[Entry], position: Position) -> Result<()>;
+
+    /// The key of every stored resource, if anything but the store can remove one.
+    async fn keys(&mut self) -> Result<Option<BTreeSet<RawKey>>> {
+        Ok(None)
+    }
 
     /// Ends without writing.
     async fn release(self: Box<Self>) {}

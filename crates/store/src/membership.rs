@@ -45,11 +45,13 @@ pub struct Options {
     pub instance: Instance,
     /// How long a leader that has gone silent keeps its place.
     pub lease: Duration,
+    /// How often the backend is searched for rows that went missing. Zero means never.
+    pub audit_interval: Duration,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { instance: Instance::on("ursa"), lease: Duration::from_secs(10) }
+        Self { instance: Instance::on("ursa"), lease: Duration::from_secs(10), audit_interval: Duration::ZERO }
     }
 }
 
@@ -90,7 +92,7 @@ impl Member {
     }
 
     async fn next_heartbeat(&self) -> (Membership, Instant) {
-        let Options { instance, lease } = &self.options;
+        let Options { instance, lease, .. } = &self.options;
         loop {
             sleep(*lease / 4).await;
             let expires = Instant::now() + *lease;

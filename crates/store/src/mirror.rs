@@ -1,16 +1,19 @@
 //! The one task that changes the mirror.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 
 use futures::future::join_all;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::{
+    sync::{mpsc, oneshot, watch},
+    time::sleep,
+};
 use tokio_util::sync::CancellationToken;
-use ursa_model::Timestamp;
+use ursa_model::{Resource, Timestamp};
 use uuid::Uuid;
 
 use crate::{
-    Commit, Committed, Error, Ledger, Result, Snapshot,
-    backend::{Backend, Feed, Objects, Position, Update},
+    Change, Commit, Committed, Error, Ledger, Result, Snapshot,
+    backend::{Backend, Entry, Feed, Objects, Position, Transaction, Update},
     plan::plan,
 };
 
@@ -47,15 +50,26 @@ impl Mirror {
         self.published.subscribe()
     }
 
-    pub async fn run(mut self, mut requests: mpsc::Receiver<Request>, closing: CancellationToken) {
-        let mut batch = Vec::new();
+    pub async fn run(
+        mut self,
+        mut requests: mpsc::Receiver<Request>,
+        audit_every: Duration,
+        closing: CancellationToken,
+    ) {
+        let (mut batch, mut audit) = (Vec::new(), pin!(sleep(audit_every)));
         loop {
             tokio::select! {
                 biased;
                 () = closing.cancelled() => return,
+                () = &mut audit, if !audit_every.is_zero() => {
+                    if let Err(error) = self.put_back_lost_rows().await {
+                        tracing::warn!(%error, "cannot compare the database with what was written to it");
+                    }
+                    audit.set(sleep(audit_every));
+                }
                 count = requests.recv_many(&mut batch, MAX_BATCH) => if count == 0 { return },
                 () = self.feed.stirred() => {}
-                () = tokio::time::sleep(REREAD_AFTER), if self.in_doubt => {}
+                () = sleep(REREAD_AFTER), if self.in_doubt => {}
             }
             self.serve(std::mem::take(&mut batch)).await;
         }
@@ -119,16 +133,41 @@ impl Mirror {
             Ok(planned.committed)
         };
         let results = commits.into_iter().map(plan_next).collect();
-        if entries.is_empty() {
-            begun.transaction.release().await;
-        } else {
-            let position =
-                Position { revision: snapshot.revision, token: Uuid::new_v4().as_u64_pair().1.cast_signed() };
-            begun.transaction.append(&entries, position).await?;
-            (self.position, self.snapshot) = (position, snapshot);
-            self.published.send_replace(self.snapshot.clone());
+        self.end(begun.transaction, &entries, snapshot).await.map(|()| results)
+    }
+
+    /// A row that is deleted by hand leaves no tombstone, so the next instance to start would differ from this one.
+    async fn put_back_lost_rows(&mut self) -> Result<()> {
+        let Backend::Ledger(ledger) = self.backend.clone() else { return Ok(()) };
+        let mut begun = ledger.begin(self.position).await?;
+        if let Some(missed) = begun.missed {
+            self.absorb(missed);
         }
-        Ok(results)
+        let stored = begun.transaction.keys().await?;
+        let is_lost = |it: &&Arc<Resource>| stored.as_ref().is_some_and(|keys| !keys.contains(&(&it.key).into()));
+        let (mut after, mut changes) = (self.snapshot.clone(), Vec::new());
+        after.revision += 1;
+        for lost in self.snapshot.iter().filter(is_lost) {
+            tracing::warn!(resource = %lost.key, "its row is missing from the database; writing it again");
+            let again = Arc::new(Resource { version: after.revision, ..Resource::clone(lost) });
+            after.set(&lost.key, Some(again.clone()));
+            changes.push(Change::new(lost.key.clone(), Some(lost.clone()), Some(again)));
+        }
+        let entry = (!changes.is_empty()).then_some(Entry { revision: after.revision, authorship: None, changes });
+        self.end(begun.transaction, entry.as_slice(), after).await
+    }
+
+    /// Writes `entries`, which lead to `after`, if there are any.
+    async fn end(&mut self, transaction: Box<dyn Transaction>, entries: &[Entry], after: Snapshot) -> Result<()> {
+        if entries.is_empty() {
+            transaction.release().await;
+            return Ok(());
+        }
+        let position = Position { revision: after.revision, token: Uuid::new_v4().as_u64_pair().1.cast_signed() };
+        transaction.append(entries, position).await?;
+        (self.position, self.snapshot) = (position, after);
+        self.published.send_replace(self.snapshot.clone());
+        Ok(())
     }
 
     /// Writes commits that touch different objects side by side, in rounds. One that meets a newer object than the

@@ -14,6 +14,7 @@ use crate::{
 pub struct Snapshot {
     pub(crate) revision: u64,
     pub(crate) last_authored: Option<Authorship>,
+    readings: u32,
     tables: OrdMap<Kind, Table>,
     owned: OrdMap<Key, OrdSet<Key>>,
     unreadable: OrdSet<RawKey>,
@@ -76,6 +77,11 @@ impl Snapshot {
     /// The latest operator's commit that this snapshot includes.
     pub fn last_authored(&self) -> Option<&Authorship> {
         self.last_authored.as_ref()
+    }
+
+    /// Whether the backend has been read whole again since `older`, and so may have gone back in time.
+    pub fn may_be_restored_since(&self, older: &Snapshot) -> bool {
+        older.readings > 0 && self.readings != older.readings
     }
 
     pub fn get(&self, key: &Key) -> Option<&Arc<Resource>> {
@@ -221,6 +227,7 @@ impl Snapshot {
                 self.set(&key, None);
             }
             self.unreadable.clear();
+            self.readings = self.readings.saturating_add(1);
         }
         for row in update.rows {
             match row {

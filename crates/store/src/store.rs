@@ -51,7 +51,7 @@ impl Store {
         let (snapshots, membership) = (mirror.subscribe(), member.subscribe());
         let (requests, queue) = mpsc::channel(QUEUE_LENGTH);
         let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
-        tasks.spawn(mirror.run(queue, closing.clone()));
+        tasks.spawn(mirror.run(queue, options.audit_interval, closing.clone()));
         tasks.spawn(closing.clone().run_until_cancelled_owned(member.run()));
         tasks.close();
         let shared = Shared { registry, options, backend, requests, snapshots, membership, closing, tasks };
@@ -150,7 +150,7 @@ impl Store {
 
     /// The instances that are live now. Any that wrote to an earlier snapshot and is not among them is dead.
     pub async fn live_instances(&self) -> Result<Vec<Instance>> {
-        let Options { instance, lease } = &self.shared.options;
+        let Options { instance, lease, .. } = &self.shared.options;
         Ok(self.shared.backend.feed().heartbeat(instance, *lease).await?.instances)
     }
 

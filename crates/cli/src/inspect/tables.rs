@@ -124,6 +124,7 @@ pub fn zones(items: &[Item], server: &str) -> Table {
     name_columns(&mut table, Zone::kind(), items);
     table.column("STATUS", &rows, |(zone, insight, _)| match (zone.is_enabled(), insight.is_online()) {
         (false, _) => "Disabled",
+        (true, true) if !insight.held_back.is_empty() => "Held back",
         (true, true) => "Online",
         (true, false) => "Offline",
     });
@@ -133,6 +134,13 @@ pub fn zones(items: &[Item], server: &str) -> Table {
         |(.., latest)| [latest.connect_time, latest.status.last_update_time],
         |(_, insight, _)| insight.subscriptions.iter().map(|each| &each.status.total).collect(),
     );
+    let unsynced = |insight: &ZoneInsight| {
+        let all = insight.unsynced_in_zone.iter().chain(&insight.unsynced_on_global);
+        all.map(|each| format!("{}/{}", each.kind, each.name)).collect::<Vec<_>>().join(",")
+    };
+    if rows.iter().any(|(_, insight, _)| !unsynced(insight).is_empty()) {
+        table.elastic("UNSYNCED", &rows, |(_, insight, _)| or_dash(&unsynced(insight)));
+    }
     table.optional("VERSION", &rows, |(.., latest)| or_dash(&latest.version.kuma_cp.version));
     table.optional("STORE", &rows, |(.., latest)| {
         or_dash(

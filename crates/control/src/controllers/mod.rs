@@ -10,6 +10,7 @@ mod index;
 mod insights;
 mod runner;
 pub mod services;
+mod silent_zones;
 mod subscriptions;
 pub(crate) mod tally;
 mod telemetry;
@@ -42,8 +43,10 @@ pub struct Settings {
 
 /// Runs every controller until dropped. Only the leader may call it, with the store that [`Store::lead`] gives.
 pub async fn run(store: Store, settings: &Settings) {
-    let in_a_zone = async {
-        if !settings.is_global {
+    let by_role = async {
+        if settings.is_global {
+            runner::run(&store, silent_zones::SilentZones::default(), Duration::ZERO).await;
+        } else {
             let services = available_services::AvailableServices::new(settings.ingress_tag_filters.clone());
             let collector = collector::Collector::new(settings.dataplane_cleanup_age, settings.zone_proxy_cleanup_age);
             tokio::join!(
@@ -61,7 +64,7 @@ pub async fn run(store: Store, settings: &Settings) {
         }
     };
     tokio::join!(
-        in_a_zone,
+        by_role,
         runner::run(&store, insights::Insights::default(), settings.insight_interval),
         subscriptions::close_abandoned(&store, settings.is_global),
     );

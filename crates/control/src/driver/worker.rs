@@ -26,6 +26,8 @@ use super::{
 
 /// Bounds how long a burst of connecting proxies can keep a change waiting.
 const COMMANDS_PER_BATCH: usize = 32;
+/// After a restore, time for global to send what the backup lacks and for proxies to register again.
+const MENDED_WITHIN: Duration = Duration::from_secs(10);
 
 pub(super) enum Command {
     Attach(Proxy, Subscriber),
@@ -49,6 +51,8 @@ pub(super) enum Outcome {
 pub(super) struct Worker {
     world: World,
     applied: Snapshot,
+    /// The store has gone back in time, and is not followed until then.
+    mended_at: Option<Instant>,
     proxies: HashMap<Proxy, WatchId>,
     served: HashMap<WatchId, Served>,
     renewals: BTreeSet<(Instant, WatchId)>,
@@ -67,6 +71,7 @@ impl Worker {
             lookups: world.engine.watch(&Lookups),
             world,
             applied: Snapshot::default(),
+            mended_at: None,
             proxies: HashMap::new(),
             served: HashMap::new(),
             renewals: BTreeSet::new(),
@@ -97,6 +102,7 @@ impl Worker {
                 count = inbox.recv_many(&mut commands, COMMANDS_PER_BATCH) => if count == 0 { return },
                 Some(outcome) = self.outcomes.recv() => self.absorb(outcome),
                 () = until(self.renewals.first().map(|(due, _)| *due)) => self.renew(),
+                () = until(self.mended_at) => {}
             }
             self.catch_up(&mut snapshots);
             if !commands.is_empty() {
@@ -121,6 +127,12 @@ impl Worker {
 
     fn catch_up(&mut self, snapshots: &mut watch::Receiver<Snapshot>) {
         let latest = snapshots.borrow_and_update().clone();
+        if latest.may_be_restored_since(&self.applied) {
+            if *self.mended_at.get_or_insert_with(|| Instant::now() + MENDED_WITHIN) > Instant::now() {
+                return self.settle();
+            }
+            self.mended_at = None;
+        }
         for change in latest.changes_since(&self.applied) {
             self.world.apply(change.old.as_ref(), change.new.as_ref());
         }

@@ -21,7 +21,8 @@ const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Shared {
     pub(super) async fn keep(&self, stop: &CancellationToken) {
-        stop.run_until_cancelled(async { tokio::join!(self.write_when_due(), self.follow_store()) }).await;
+        stop.run_until_cancelled(async { tokio::join!(self.write_when_due(), self.follow_store(), self.rebalance()) })
+            .await;
         // An instance that stops says that its proxies have left it, but removes none: they are moving to another.
         let keys: Vec<Key> = self.state.lock().proxies.keys().cloned().collect();
         for (_, links) in self.links_of(&keys) {
@@ -175,7 +176,13 @@ fn just_removed(key: &Key) -> Error {
 }
 
 /// Removes the resource of a proxy that left, unless it has since been seen here or on another instance.
-fn plan_removal(snapshot: &Snapshot, key: &Key, links: &[Arc<Link>], live: &[Instance], commit: &mut Commit) -> bool {
+pub(super) fn plan_removal(
+    snapshot: &Snapshot,
+    key: &Key,
+    links: &[Arc<Link>],
+    live: &[Instance],
+    commit: &mut Commit,
+) -> bool {
     let Some(last) = links.last() else { return false };
     let (insight_key, own) = (insight::key_of(key), last.record.lock().subscription.clone());
     let stored = snapshot.get(&insight_key);

@@ -27,7 +27,7 @@ pub struct Link {
     pub(super) probes: watch::Sender<Probes>,
     /// Cancelled when the last stream ends.
     pub closed: CancellationToken,
-    opened: Instant,
+    pub(super) opened: Instant,
 }
 
 /// What is to go in the insight.
@@ -38,6 +38,8 @@ pub struct Record {
     pub scheduled: bool,
     /// Whether it has ever been written.
     pub written: bool,
+    /// The control plane asked it to reconnect.
+    pub sent_away: bool,
 }
 
 impl Link {
@@ -49,7 +51,8 @@ impl Link {
             version: introduction.version.clone(),
             ..Subscription::default()
         };
-        let record = Mutex::new(Record { subscription, certificate: None, scheduled: false, written: false });
+        let record =
+            Mutex::new(Record { subscription, certificate: None, scheduled: false, written: false, sent_away: false });
         Self {
             introduction,
             config: attachment.config.clone(),

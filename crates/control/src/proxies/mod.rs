@@ -1,6 +1,8 @@
 //! The life of a proxy on this instance: who it is, its resource, its insight, and its configuration's source.
 
+mod balance;
 mod credential;
+mod door;
 pub(crate) mod insight;
 mod keeper;
 mod link;
@@ -34,6 +36,7 @@ use self::{
 };
 pub use self::{
     credential::{Account, TokenReview},
+    door::Capacity,
     link::Connection,
     probes::ProbeSettings,
     reader::Reader,
@@ -48,6 +51,8 @@ use crate::{
 
 /// In a node's metadata, marks the stream as that of the program that runs Envoy.
 const LAUNCHER_FIELD: &str = "launcher";
+/// Several of Envoy's longest pauses between attempts.
+const SENT_AWAY_RETURNS_WITHIN: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -58,6 +63,9 @@ pub struct Settings {
     /// The longest that counts of responses wait to be written. Connecting and disconnecting are written at once.
     pub insight_flush_interval: Duration,
     pub probes: ProbeSettings,
+    pub capacity: Capacity,
+    /// How long the set of replicas must stay the same before proxies are moved to even them out. Zero moves none.
+    pub rebalance_delay: Duration,
 }
 
 /// Which proxies must have a token.
@@ -116,6 +124,7 @@ struct Shared {
     tokens: Tokens,
     settings: Settings,
     reviews: Vec<(Role, TokenReview)>,
+    door: door::Door,
     state: Mutex<State>,
     rescheduled: Notify,
 }
@@ -147,7 +156,8 @@ impl Proxies {
         reviews: Vec<(Role, TokenReview)>,
     ) -> Self {
         let (tokens, state, rescheduled) = (Tokens::new(store.clone()), Mutex::default(), Notify::new());
-        Self(Arc::new(Shared { store, admission, driver, tokens, settings, reviews, state, rescheduled }))
+        let door = door::Door::new(settings.capacity);
+        Self(Arc::new(Shared { store, admission, driver, tokens, settings, reviews, door, state, rescheduled }))
     }
 
     /// Keeps insights and registrations up to date until `stop`, then records that every proxy has disconnected.
@@ -158,7 +168,7 @@ impl Proxies {
     /// Admits a stream. It is served at once, whatever other streams the proxy has or had.
     pub async fn connect(&self, token: &str, node: Node) -> Result<Connection, Error> {
         let (shared, introduction) = (self.0.clone(), Introduction::read(node)?);
-        let key = introduction.key.clone();
+        let (key, place) = (introduction.key.clone(), shared.enter(&introduction)?);
         let admitted = match shared.verify(&introduction, token).await {
             // In a task, so that a client that hangs up cannot leave a registration without a connection to end it.
             Ok(credential) => tokio::spawn(shared.admit(introduction, credential))
@@ -166,7 +176,7 @@ impl Proxies {
                 .unwrap_or_else(|cause| Err(Error::Unavailable(cause.to_string()))),
             Err(refusal) => Err(refusal),
         };
-        admitted.inspect_err(
+        admitted.inspect(|connection| place.keep_until_served(&connection.seat.link)).inspect_err(
             |reason| tracing::warn!(proxy = ?key.to_string(), reason = ?reason.to_string(), "refused a proxy"),
         )
     }
@@ -276,6 +286,7 @@ impl Shared {
 
     fn leave(&self, seat: &Arc<Seat>) {
         let (key, delay) = (&seat.link.introduction.key, self.settings.deregistration_delay);
+        let delay = if seat.link.record.lock().sent_away { delay.max(SENT_AWAY_RETURNS_WITHIN) } else { delay };
         let mut state = self.state.lock();
         let Some(presence) = state.proxies.get_mut(key) else { return };
         presence.seats.retain(|other| !Arc::ptr_eq(other, seat));

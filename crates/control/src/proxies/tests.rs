@@ -27,6 +27,8 @@ impl Zone {
             deregistration_delay: Duration::ZERO,
             insight_flush_interval: Duration::ZERO,
             probes: ProbeSettings::default(),
+            capacity: Capacity { connected: 100, waiting: 20 },
+            rebalance_delay: Duration::ZERO,
         };
         let (proxies, stop) =
             (Proxies::new(store.clone(), admission.clone(), driver, settings, Vec::new()), CancellationToken::new());
@@ -232,4 +234,56 @@ async fn a_launcher_needs_its_proxys_token_and_is_no_connection_of_that_proxy() 
     assert!(matches!(owner.dismissed().await, Error::Forbidden(_)));
     drop(owner);
     assert!(zone.proxies.0.state.lock().readers.is_empty());
+}
+
+#[tokio::test]
+async fn a_storm_is_queued_as_far_as_there_is_room_and_the_rest_is_told_to_retry() {
+    let zone = Zone::start().await;
+    let token = zone.token("web");
+    let connect = async |index: usize| {
+        let resource = resource("web").replace("\"one\"", &format!("\"p{index}\""));
+        let node = json!({"id": format!("demo.p{index}"), "metadata": {"dataplane.resource": resource}});
+        zone.proxies.connect(&token, ursa_envoy::json::from_value(&node).unwrap()).await
+    };
+    let (mut connections, mut outside) = (Vec::new(), Vec::from_iter(0..100));
+    while !outside.is_empty() {
+        let results = futures::future::join_all(outside.iter().copied().map(&connect)).await;
+        let before = connections.len();
+        for (index, result) in std::mem::take(&mut outside).into_iter().zip(results) {
+            match result {
+                Ok(connection) => connections.push((index, connection)),
+                Err(Error::Unavailable(reason)) if reason.ends_with("(dpServer.maxWaitingProxies); retry") => {
+                    outside.push(index)
+                }
+                Err(other) => panic!("{other}"),
+            }
+        }
+        assert!(before > 0 || (20..100).contains(&connections.len()), "{} got in at once", connections.len());
+        for (_, connection) in &connections {
+            connection.config().wait_for(Option::is_some).await.unwrap();
+        }
+        tokio::task::yield_now().await;
+    }
+    assert!(matches!(connect(100).await, Err(Error::Unavailable(reason)) if reason.contains("dpServer.maxProxies")));
+    connect(0).await.expect("a further stream of a connected proxy is let in");
+}
+
+#[tokio::test]
+async fn a_proxy_that_moved_to_a_replica_whose_clock_is_behind_keeps_its_resource() {
+    use ursa_model::insight::Subscription;
+
+    let zone = Zone::start().await;
+    let connection = zone.proxies.connect(&zone.token("web"), bringing("web")).await.unwrap();
+    let links = [connection.seat.link.clone()];
+    zone.proxies.0.close(&links[0]);
+    let long_ago = Some(Timestamp::UNIX_EPOCH);
+    let elsewhere =
+        Subscription { control_plane_instance_id: "slow".into(), connect_time: long_ago, ..Default::default() };
+    let insight = DataplaneInsight { subscriptions: vec![elsewhere], ..Default::default() };
+    let snapshot = Snapshot::from_iter([Resource::new("demo", "one", insight)]);
+    let is_removed = |live: &str| {
+        let live = [ursa_store::Instance { id: live.into() }];
+        keeper::plan_removal(&snapshot, &key(), &links, &live, &mut Default::default())
+    };
+    assert!(!is_removed("slow") && is_removed("another"));
 }

@@ -26,7 +26,9 @@ pub(super) enum Laggard<'a> {
 impl Rotation {
     pub(super) fn laggards<'a>(&'a self, snapshot: &'a Snapshot, now: Timestamp) -> impl Iterator<Item = Laggard<'a>> {
         let (mesh, backend) = (&self.record.key.mesh, &self.current.backend);
-        let is_online = |zone: &Str| snapshot.typed::<ZoneInsight>("", zone).is_some_and(|it| it.is_online());
+        let is_online = |zone: &Str| {
+            snapshot.typed::<ZoneInsight>("", zone).is_some_and(|it| it.is_online() && !it.proxies_unknown)
+        };
         let zones = snapshot.list(Zone::kind()).map(|zone| &zone.key.name).filter(move |zone| !is_online(zone));
 
         let is_certified = move |insight: &Resource| match insight.spec::<DataplaneInsight>() {

@@ -30,8 +30,8 @@ pub enum ForwardError {
     NoZone,
     #[error("zone {0} is offline")]
     Offline(Str),
-    #[error("zone {zone} is connected to another replica of global, {instance}; ask that one")]
-    Elsewhere { zone: Str, instance: Str },
+    #[error("zone {zone} is connected to another replica of global, {instance}")]
+    Elsewhere { zone: Str, instance: Str, address: Str },
     #[error("zone {0} did not answer in time")]
     Timeout(Str),
     #[error("zone {zone} could not reach the proxy: {reason}")]
@@ -74,7 +74,11 @@ impl Forwarder {
         let line = self.lines.lock().get(&(zone.clone(), topic)).and_then(|line| line.upgrade());
         let Some(line) = line else {
             return Err(match subscription {
-                Some(it) => ForwardError::Elsewhere { zone, instance: it.global_instance_id.clone() },
+                Some(it) => ForwardError::Elsewhere {
+                    zone,
+                    instance: it.global_instance_id.clone(),
+                    address: it.global_instance_address.clone(),
+                },
                 None => ForwardError::Offline(zone),
             });
         };

@@ -24,13 +24,14 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(store: Store, zone: Str, auth_token_provided: bool) -> Self {
+    pub fn new(store: Store, zone: Str, global_instance_address: Str, auth_token_provided: bool) -> Self {
         // Subscriptions are ordered by this time, and another replica's clock may be ahead.
         let insight = store.snapshot().typed::<ZoneInsight>("", &zone);
         let latest = insight.and_then(|insight| insight.subscriptions.last()?.connect_time);
         let subscription = KdsSubscription {
             id: Uuid::new_v4().to_string().into(),
             global_instance_id: store.instance_id().clone(),
+            global_instance_address,
             connect_time: Some(Timestamp::now()).max(latest),
             auth_token_provided,
             ..KdsSubscription::default()
@@ -70,7 +71,8 @@ impl Recorder {
     }
 
     async fn write(&mut self, reports: &mut watch::Receiver<Report>) -> Result<()> {
-        let Report { greeting, stats } = reports.borrow_and_update().clone();
+        let report = reports.borrow_and_update().clone();
+        let (unsynced, Report { greeting, stats, held_back, .. }) = (report.unsynced(), report);
         let (greeting, subscription) = (Arc::unwrap_or_clone(greeting.unwrap_or_default()), &mut self.subscription);
         subscription.version.kuma_cp = greeting.version;
         (subscription.config, subscription.zone_instance_id) = (greeting.config, greeting.instance_id);
@@ -80,7 +82,13 @@ impl Recorder {
             subscription.status.total = total(stats.values());
             subscription.status.stat = stats;
         }
-        let result = edit(&self.store, &self.zone, |insight| merge(insight, subscription)).await;
+        let change = |insight: &mut ZoneInsight| {
+            merge(insight, subscription);
+            if insight.subscriptions.last().is_some_and(|newest| newest.id == subscription.id) {
+                (insight.held_back, insight.unsynced_in_zone) = (held_back.clone(), unsynced.clone());
+            }
+        };
+        let result = edit(&self.store, &self.zone, change).await;
         result.inspect_err(|error| tracing::warn!(zone = %self.zone, %error, "cannot record a zone's status"))
     }
 }
@@ -128,7 +136,7 @@ pub(super) async fn record_health_check(store: &Store, zone: &str) -> Result<()>
     edit(store, zone, |insight| insight.health_check = Some(HealthCheck { time: Some(Timestamp::now()) })).await
 }
 
-async fn edit(store: &Store, zone: &str, change: impl Fn(&mut ZoneInsight)) -> Result<()> {
+pub(super) async fn edit(store: &Store, zone: &str, change: impl Fn(&mut ZoneInsight)) -> Result<()> {
     let plan = |snapshot: &Snapshot| {
         let stored = snapshot.get(&Key::global::<ZoneInsight>(zone));
         let mut insight = stored.and_then(|it| it.spec::<ZoneInsight>()).cloned().unwrap_or_default();

@@ -4,16 +4,16 @@ mod auth;
 mod forward;
 mod insight;
 mod service;
+mod upload;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 pub use auth::{Auth, AuthMode, Exemption, ZoneTokens};
 pub use forward::ForwardError;
-use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{codec::CompressionEncoding::Gzip, service::Routes};
-use ursa_model::{GlobalSecret, Resource, Spec, Str, read::Decoder};
+use ursa_model::{GlobalSecret, Resource, Spec, Str, ZoneInsight, read::Decoder};
 use ursa_store::Store;
 
 use crate::{
@@ -29,6 +29,10 @@ pub struct Settings {
     pub insight_flush_interval: Duration,
     /// How often zones are asked to say that they are alive.
     pub health_check_interval: Duration,
+    /// How often each zone's copies are compared with what it sent. Zero means never.
+    pub drift_check_interval: Duration,
+    /// Where the other replicas reach this one, if there can be others.
+    pub replica_address: Str,
 }
 
 /// The KDS server. Cloning it is cheap.
@@ -41,8 +45,8 @@ struct Shared {
     decoder: Decoder,
     publisher: Publisher,
     forwarder: forward::Forwarder,
-    /// Ends each zone's current upward stream.
-    uploads: Mutex<HashMap<Str, CancellationToken>>,
+    uploads: upload::Uploads,
+    first_syncs: Arc<Semaphore>,
     /// Fires when a key or a list of revocations may have changed.
     secrets_changed: watch::Sender<()>,
     stop: CancellationToken,
@@ -61,6 +65,7 @@ impl Server {
             publisher,
             forwarder,
             uploads,
+            first_syncs: Arc::new(Semaphore::new(upload::FIRST_SYNCS_AT_ONCE)),
             secrets_changed,
             stop,
             streams,
@@ -79,7 +84,7 @@ impl Server {
     /// Feeds the streams until told to stop, and then waits for each zone to be recorded as offline.
     pub async fn run(self) {
         let shared = &self.0;
-        shared.stop.run_until_cancelled(async { tokio::join!(shared.publisher.run(), self.watch_secrets()) }).await;
+        shared.stop.run_until_cancelled(async { tokio::join!(shared.publisher.run(), self.review_streams()) }).await;
         shared.streams.close();
         shared.streams.wait().await;
     }
@@ -89,13 +94,16 @@ impl Server {
         self.0.forwarder.ask(&self.0.store.snapshot(), proxy, query).await
     }
 
-    async fn watch_secrets(&self) {
+    async fn review_streams(&self) {
         let mut snapshots = self.0.store.watch();
         let mut seen = snapshots.borrow().clone();
         while snapshots.changed().await.is_ok() {
             let now = snapshots.borrow_and_update().clone();
             if now.changes_of(GlobalSecret::kind(), &seen).next().is_some() {
                 self.0.secrets_changed.send_replace(());
+            }
+            for change in now.changes_of(ZoneInsight::kind(), &seen) {
+                self.0.uploads.review(&self.0.store, &change.key().name);
             }
             seen = now;
         }

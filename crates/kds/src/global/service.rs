@@ -5,7 +5,6 @@ use std::convert::Infallible;
 use futures::{Stream, StreamExt, stream::BoxStream};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
-use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming, metadata::MetadataValue};
 use ursa_model::{Key, Resource, Zone};
 use ursa_store::{Commit, Error, Snapshot};
@@ -23,9 +22,6 @@ use crate::{
         global_kds_service_server::GlobalKdsService, kds_sync_service_server::KdsSyncService,
     },
 };
-
-const SUPERSEDED: &str = "a newer stream has come from a zone of this name; if this keeps happening, two zones share \
-                          the name, and each needs its own in URSA_MULTIZONE_ZONE_NAME";
 
 type Outgoing<T> = BoxStream<'static, Result<T, Status>>;
 type Reply<T> = Result<Response<Outgoing<T>>, Status>;
@@ -46,7 +42,8 @@ impl KdsSyncService for Server {
         };
 
         let (reports, watched) = watch::channel(Report::default());
-        let recorder = insight::Recorder::new(store.clone(), zone.clone(), pass.caller.token.is_some());
+        let address = self.0.settings.replica_address.clone();
+        let recorder = insight::Recorder::new(store.clone(), zone.clone(), address, pass.caller.token.is_some());
         self.0.streams.spawn(recorder.run(watched, self.0.settings.insight_flush_interval));
 
         let sender = Sender::new(zone, Direction::Down, store.registry().clone());
@@ -70,20 +67,13 @@ impl KdsSyncService for Server {
         let subscriptions = receiver.subscriptions(|kinds| Greeting::node(&zone, store.instance_id(), "", kinds));
         let (answers, outgoing) = stream::answer_channel(subscriptions);
 
-        // An older stream may still hold stale responses, which must not land on top of this one's.
-        let superseded = CancellationToken::new();
-        if let Some(older) = self.0.uploads.lock().insert(zone.clone(), superseded.clone()) {
-            older.cancel();
-        }
+        let turn = self.0.first_syncs.clone().acquire_owned().await.map_err(|_| stream::ended())?;
+        let upload = self.0.uploads.claim(&store, &zone).await?;
+        let (unsynced, drift_check_interval) = (watch::Sender::default(), self.0.settings.drift_check_interval);
         Ok(self.serve(pass, outgoing, async move {
-            let mut responses = request.into_inner();
-            let inbox = Inbox { store: &store, zone: &zone, direction, receiver, answers };
-            let result = superseded.run_until_cancelled(inbox.receive(&mut responses, |_, _, _| Ok(()))).await;
-            let Some(result) = result else {
-                tracing::warn!(%zone, "{SUPERSEDED}");
-                return Err(Status::aborted(SUPERSEDED));
-            };
-            Ok(result?)
+            let inbox =
+                Inbox { store: &store, zone: &zone, direction, receiver, answers, unsynced, drift_check_interval };
+            upload.run(inbox, request.into_inner(), turn).await
         }))
     }
 }

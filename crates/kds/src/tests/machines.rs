@@ -176,6 +176,12 @@ fn an_unknown_field_is_dropped_unless_it_is_in_a_permission() {
         *packed = inner.encode_to_vec();
         *bytes = named.encode_to_vec().into();
     }
+    let mut second = Pipe::down("east").receiver;
+    responses.iter().for_each(|response| second.on_response(response.clone()).unwrap());
+    let mut holdings = crate::holdings::Holdings::new(Direction::Down, second.kinds(), &east);
+    holdings.record(&second.take_batch().unwrap(), &[], &east);
+    assert!(matches!(&holdings.unsynced()[..], [only] if only.name == "t" && only.reason.contains("weekdays")));
+
     let refusals = pipe.deliver(responses, &mut east);
     assert!(matches!(&refusals[..], [only] if only.contains("spec.from[0].default.weekdays")), "{refusals:?}");
     assert_eq!(east.iter().map(|it| it.key.kind.name).collect::<Vec<_>>(), ["MeshTimeout"]);
@@ -278,4 +284,23 @@ fn only_a_peer_that_announced_it_gets_every_spec_as_json() {
         let spec = KumaResource::decode(packed.value.as_slice()).unwrap().spec.unwrap();
         assert_eq!(spec.type_url.ends_with(".Mesh"), is_protobuf);
     }
+}
+
+#[test]
+fn a_kind_that_is_too_large_for_a_kuma_zone_holds_back_no_other_and_is_reported() {
+    let config = json!({"multizone": {"zone": {"kds": {"maxMsgSize": 100_000}}}}).to_string();
+    let metadata = prost_types::Struct { fields: [("config".to_owned(), config.into())].into() };
+    let mut pipe = Pipe::new("east", Direction::Down, |_| Node { metadata: Some(metadata), ..Node::default() });
+    let secret = |name| Resource::new("default", name, Secret::new([0; 60_000]));
+    let (mut global, mut east) =
+        (Snapshot::from_iter([secret("a"), secret("b"), timeout("t", "1s")]), Snapshot::default());
+    pipe.sync(&global, &mut east);
+    assert_eq!(east.iter().map(|it| it.key.kind.name).collect::<Vec<_>>(), ["MeshTimeout"]);
+    assert!(
+        matches!(&pipe.sender.report.unsynced()[..], [only] if only.kind == "Secret" && only.reason.contains("maxMsgSize"))
+    );
+
+    global = global.preview(Commit::new().delete(secret("b").key)).unwrap();
+    pipe.sync(&global, &mut east);
+    assert_eq!(names(&east, "Secret"), ["a"]);
 }

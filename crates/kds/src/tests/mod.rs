@@ -1,5 +1,6 @@
 mod machines;
 mod network;
+mod repair;
 mod wire;
 
 use serde_json::{Value, json};

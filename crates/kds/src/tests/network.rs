@@ -25,18 +25,19 @@ use crate::{
 
 /// Only so that a broken test ends.
 const PATIENCE: Duration = Duration::from_secs(60);
+const DRIFT_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
-async fn store(resources: impl IntoIterator<Item = Resource>) -> Store {
+pub(super) async fn store(resources: impl IntoIterator<Item = Resource>) -> Store {
     let store = Store::memory(registry()).await.unwrap();
     store.commit(resources.into_iter().fold(&mut Commit::new(), Commit::put).by("ada")).await.unwrap();
     store
 }
 
-async fn until(store: &Store, holds: impl FnMut(&Snapshot) -> bool) {
+pub(super) async fn until(store: &Store, holds: impl FnMut(&Snapshot) -> bool) {
     within(PATIENCE, store.watch().wait_for(holds)).await.unwrap().unwrap();
 }
 
-fn insight(snapshot: &Snapshot, zone: &str) -> ZoneInsight {
+pub(super) fn insight(snapshot: &Snapshot, zone: &str) -> ZoneInsight {
     snapshot.typed::<ZoneInsight>("", zone).map(|insight| (*insight).clone()).unwrap_or_default()
 }
 
@@ -75,21 +76,23 @@ fn serve(router: axum::Router, stop: &CancellationToken) -> u16 {
     port
 }
 
-struct Global {
-    store: Store,
+pub(super) struct Global {
+    pub store: Store,
     server: Server,
-    port: u16,
+    pub port: u16,
     checked_tokens: mpsc::UnboundedReceiver<String>,
 }
 
 impl Global {
-    fn start(store: Store, mode: AuthMode, exemptions: &[&str]) -> Self {
+    pub fn start(store: Store, mode: AuthMode, exemptions: &[&str]) -> Self {
         let (checks, checked_tokens) = mpsc::unbounded_channel();
         let exemptions = exemptions.iter().map(|text| text.parse().unwrap()).collect();
         let settings = global::Settings {
             auth: Auth { mode, exemptions, tokens: Arc::new(PlainTokens(store.clone(), checks)) },
             insight_flush_interval: Duration::from_millis(10),
             health_check_interval: PATIENCE,
+            drift_check_interval: DRIFT_CHECK_INTERVAL,
+            replica_address: "elsewhere:5683".into(),
         };
         let stop = CancellationToken::new();
         let server = Server::new(store.clone(), settings, stop.clone());
@@ -97,12 +100,12 @@ impl Global {
         Self { port: serve(server.router(), &stop), store, server, checked_tokens }
     }
 
-    async fn with(resources: impl IntoIterator<Item = Resource>) -> Self {
+    pub async fn with(resources: impl IntoIterator<Item = Resource>) -> Self {
         Self::start(store(resources).await, AuthMode::TokenOrLoopback, &[])
     }
 }
 
-fn join(port: u16, name: &str, store: &Store, token: Option<&str>) -> AbortOnDropHandle<()> {
+pub(super) fn join(port: u16, name: &str, store: &Store, token: Option<&str>) -> AbortOnDropHandle<()> {
     let settings = zone::Settings {
         name: name.into(),
         global: format!("grpcs://127.0.0.1:{port}").parse().unwrap(),
@@ -111,6 +114,7 @@ fn join(port: u16, name: &str, store: &Store, token: Option<&str>) -> AbortOnDro
         config: "{}".into(),
         first_backoff: Duration::from_millis(5),
         max_backoff: Duration::from_millis(50),
+        drift_check_interval: DRIFT_CHECK_INTERVAL,
     };
     let store = store.clone();
     AbortOnDropHandle::new(tokio::spawn(async move { zone::run(store, &settings, &Echo).await }))
@@ -177,10 +181,12 @@ async fn a_new_or_restored_global_wipes_nothing_until_it_is_accepted() {
         let later = Global::with([cluster_id(later_id), timeout("new", "1s")]).await;
         let _link = join(later.port, "east", &east, None);
         until(&later.store, |now| refusals(now, "east") == 1).await;
+        until(&later.store, |now| insight(now, "east").held_back.contains("ursactl accept-global")).await;
         assert_eq!(names(&east.snapshot(), "MeshTimeout"), ["kept"]);
 
         accept_global(&east).await.unwrap();
         until(&east, |now| names(now, "MeshTimeout") == ["new"]).await;
+        until(&later.store, |now| insight(now, "east").held_back.is_empty()).await;
     }
 }
 

@@ -28,6 +28,8 @@ pub struct Settings {
     pub config: String,
     pub first_backoff: Duration,
     pub max_backoff: Duration,
+    /// How often the copies are compared with what global sent. Zero means never.
+    pub drift_check_interval: Duration,
 }
 
 pub enum Token {

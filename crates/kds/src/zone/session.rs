@@ -3,14 +3,17 @@
 use std::{convert::Infallible, error::Error, future::pending, time::Duration};
 
 use futures::{StreamExt, TryStreamExt};
-use tokio::{sync::mpsc, time::sleep};
+use tokio::{
+    sync::{mpsc, watch},
+    time::sleep,
+};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{
     Code, Request, Status,
     codec::CompressionEncoding::Gzip,
     metadata::{AsciiMetadataValue, MetadataMap},
 };
-use ursa_model::{Key, read::Decoder};
+use ursa_model::{Key, read::Decoder, zone::Unsynced};
 use ursa_store::Store;
 
 use super::{
@@ -27,8 +30,9 @@ use crate::{
     sender::Sender,
     stream::{self, Inbox, Stop, ended, store_failed},
     wire::{
-        AdminRequest, AdminResponse, DeltaRequest, ErrorDetail, HealthCheckRequest, admin_response::Result as Answer,
-        global_kds_service_client::GlobalKdsServiceClient, kds_sync_service_client::KdsSyncServiceClient,
+        AdminRequest, AdminResponse, DeltaRequest, ErrorDetail, HealthCheckRequest, Standing,
+        admin_response::Result as Answer, global_kds_service_client::GlobalKdsServiceClient,
+        kds_sync_service_client::KdsSyncServiceClient, standing,
     },
 };
 
@@ -119,18 +123,25 @@ impl Session<'_> {
         tracing::info!(global = %self.settings.global, "connected to global");
 
         let lost_commit = headers.contains_key(greeting::COMMIT_UNKNOWN_HEADER);
-        let inbox = Inbox { store, zone, direction: Direction::Down, receiver, answers: answers.clone() };
+        let ((unsynced, faults), drift_check_interval) = (watch::channel(None), self.settings.drift_check_interval);
+        let (direction, is_ursa) = (Direction::Down, greeting::has_feature(&headers, greeting::BATCHES));
+        let inbox =
+            Inbox { store, zone, direction, receiver, answers: answers.clone(), unsynced, drift_check_interval };
         let guard = |batch: &_, snapshot: &_, commit: &mut _| {
             Link::advance(batch, snapshot, commit)?;
-            if lost_commit { Err(Stranger::LostCommit) } else { Ok(()) }
+            if lost_commit { Err(Stranger::LostCommit.into()) } else { Ok(()) }
         };
-        let stranger = match inbox.receive(&mut responses, guard).await {
+        let stopped = tokio::select! {
+            stopped = inbox.receive(&mut responses, guard) => stopped,
+            never = tell_unsynced(faults, &answers), if is_ursa => match never {},
+        };
+        let stranger = match stopped {
             Err(Stop::Failed(status)) => return Err(status),
             Err(Stop::Stranger(stranger)) => stranger,
         };
         Link::hold_back(store).await.map_err(store_failed)?;
         tokio::select! {
-            never = raise_alarm(&stranger, &answers) => match never {},
+            never = raise_alarm(&stranger, &answers, is_ursa) => match never {},
             () = Link::released(store) => Err(Status::aborted("global has been accepted")),
             drained = responses.try_for_each(|_| async { Ok(()) }) => Err(drained.err().unwrap_or_else(ended)),
         }
@@ -182,12 +193,34 @@ impl Session<'_> {
     }
 }
 
+async fn tell_unsynced(
+    mut faults: watch::Receiver<Option<Vec<Unsynced>>>,
+    answers: &mpsc::Sender<DeltaRequest>,
+) -> Infallible {
+    let to_wire = |Unsynced { kind, mesh, name, reason }| standing::Unsynced {
+        r#type: kind.into(),
+        mesh: mesh.into(),
+        name: name.into(),
+        reason,
+    };
+    while faults.changed().await.is_ok() {
+        let unsynced = faults.borrow_and_update().iter().flatten().cloned().map(to_wire).collect();
+        let standing = Some(Standing { unsynced, ..Standing::default() });
+        let _ = answers.send(DeltaRequest { standing, ..DeltaRequest::default() }).await;
+    }
+    pending().await
+}
+
 /// Says, here and on global, that the sync is held back, for as long as it is.
-async fn raise_alarm(stranger: &Stranger, answers: &mpsc::Sender<DeltaRequest>) -> Infallible {
+async fn raise_alarm(stranger: &Stranger, answers: &mpsc::Sender<DeltaRequest>, is_ursa: bool) -> Infallible {
     let message = format!("{stranger}. The zone keeps what it has; to go on, run `ursactl accept-global` against it");
     let error_detail = Some(ErrorDetail { code: Code::FailedPrecondition.into(), message: message.clone() });
     let (type_url, response_nonce) = ("Config".to_owned(), "held-back".to_owned());
     let _ = answers.try_send(DeltaRequest { type_url, response_nonce, error_detail, ..DeltaRequest::default() });
+    if is_ursa {
+        let standing = Some(Standing { held_back: message.clone(), ..Standing::default() });
+        let _ = answers.try_send(DeltaRequest { standing, ..DeltaRequest::default() });
+    }
     loop {
         tracing::error!("{message}");
         sleep(REPEAT_ALARM_EVERY).await;

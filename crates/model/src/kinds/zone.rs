@@ -17,6 +17,26 @@ records! {
         pub envoy_admin_streams: Option<EnvoyAdminStreams>,
         pub health_check: Option<HealthCheck>,
         pub kds_streams: Option<KdsStreams>,
+        /// Why the zone takes nothing from global, while it waits for `ursactl accept-global`.
+        pub held_back: String,
+        /// Global's resources that the zone lacks, or has in another form. The list is cut at 100.
+        pub unsynced_in_zone: Vec<Unsynced>,
+        /// The same for the zone's resources on global.
+        pub unsynced_on_global: Vec<Unsynced>,
+        /// The one stream whose resources global takes.
+        pub upload_id: Str,
+        /// The zone went silent. Until it has synced again, global shows its proxies as offline without knowing.
+        pub proxies_unknown: bool,
+    }
+
+    /// A resource that did not sync as it was written.
+    pub struct Unsynced {
+        #[serde(rename = "type")]
+        pub kind: Str,
+        pub mesh: Str,
+        /// Empty if the fault is the whole kind's.
+        pub name: Str,
+        pub reason: String,
     }
 
     /// One KDS connection.
@@ -24,6 +44,8 @@ records! {
         pub id: Str,
         /// The replica of global that holds it.
         pub global_instance_id: Str,
+        /// Where the other replicas reach that one.
+        pub global_instance_address: Str,
         pub connect_time: Option<Timestamp>,
         /// Absent while it is open.
         pub disconnect_time: Option<Timestamp>,

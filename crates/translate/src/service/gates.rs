@@ -1,10 +1,10 @@
 //! The zone proxies through which traffic leaves this zone and enters others.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, net::SocketAddr};
 
 use ursa_engine::{Query, View};
 use ursa_model::{
-    Dataplane, Labels, MeshZoneAddress, Spec, Str, Typed, ZoneEgress, ZoneIngress,
+    Config, Dataplane, Labels, MeshZoneAddress, Spec, Str, Typed, ZoneEgress, ZoneIngress,
     dataplane::{ListenerState, ListenerType},
     label,
 };
@@ -12,13 +12,13 @@ use ursa_model::{
 use crate::{
     Installation,
     mtls::Identified,
-    world::{addresses, all, index::Bucket, labelled},
+    world::{addresses, all, index::Bucket, labelled, object},
 };
 
 pub(super) type Gates = BTreeSet<(Str, u32)>;
 
 /// Where another zone's ingress can be reached. `None` for this zone's, and for one with no address yet.
-pub(crate) fn remote_gate<'a>(ingress: &'a ZoneIngress, local_zone: &Str) -> Option<(&'a Str, u32)> {
+pub fn remote_gate<'a>(ingress: &'a ZoneIngress, local_zone: &Str) -> Option<(&'a Str, u32)> {
     let networking = &ingress.networking;
     let remote = !ingress.zone.is_empty() && ingress.zone != *local_zone;
     (remote && !networking.advertised_address.is_empty() && networking.advertised_port != 0)
@@ -30,6 +30,26 @@ pub(super) fn resolve<'a>(view: &View<'_>, gates: impl IntoIterator<Item = (&'a 
         .into_iter()
         .flat_map(|(address, port)| addresses(view, address).into_iter().map(move |ip| (ip, port)))
         .collect()
+}
+
+/// The Config that lists, as `address:port`, the other zones' ingresses that have stopped answering.
+pub const LOST_INGRESSES: &str = "ursa-lost-ingresses";
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct LostIngresses;
+
+impl Query for LostIngresses {
+    type Output = BTreeSet<SocketAddr>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let record = object::<Config>(view, "", LOST_INGRESSES);
+        record.iter().flat_map(|record| record.config.split_whitespace()).filter_map(|word| word.parse().ok()).collect()
+    }
+}
+
+pub(super) fn without(lost: &BTreeSet<SocketAddr>, gates: &Gates) -> Gates {
+    let socket = |(address, port): &(Str, u32)| Some(SocketAddr::new(address.parse().ok()?, (*port).try_into().ok()?));
+    gates.iter().filter(|gate| socket(gate).is_none_or(|socket| !lost.contains(&socket))).cloned().collect()
 }
 
 /// The ways into another zone for service resources: the mesh's own addresses there, else the zone's ingresses.

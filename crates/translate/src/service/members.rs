@@ -1,6 +1,10 @@
 //! The endpoints of a destination, before any policy.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::SocketAddr,
+    sync::Arc,
+};
 
 use ursa_engine::{Query, View};
 use ursa_model::{
@@ -12,7 +16,7 @@ use ursa_model::{
 
 use super::{
     Service, Target,
-    gates::{Egresses, Gates, Ingresses, MeshEgresses, resolve},
+    gates::{Egresses, Gates, Ingresses, LostIngresses, MeshEgresses, resolve, without},
     tags_match,
 };
 use crate::{
@@ -45,9 +49,20 @@ pub struct Members {
 impl Query for Members {
     type Output = Vec<Endpoint>;
 
+    /// An ingress that has stopped answering is left out, unless nothing else is left to try.
     fn compute(&self, view: &View<'_>) -> Vec<Endpoint> {
+        let lost = if self.sees_other_zones() { view.get(&LostIngresses) } else { Arc::default() };
+        let endpoints = self.except(view, &lost);
+        if endpoints.is_empty() && !lost.is_empty() { self.except(view, &Lost::new()) } else { endpoints }
+    }
+}
+
+type Lost = BTreeSet<SocketAddr>;
+
+impl Members {
+    fn except(&self, view: &View<'_>, lost: &Lost) -> Vec<Endpoint> {
         let kri = match &self.target {
-            Target::Tags(tags) => return self.tagged(view, tags),
+            Target::Tags(tags) => return self.tagged(view, tags, lost),
             Target::Port(kri) => kri,
         };
         let Some(service) = Service::find(view, kri) else { return Vec::new() };
@@ -64,20 +79,18 @@ impl Query for Members {
         let multi_zone = service.kind == TargetKind::MeshMultiZoneService;
         let parts = service.parts(view);
         let mut members: Vec<_> =
-            parts.iter().map(|part| self.of_mesh_service(view, part, port.number, multi_zone)).collect();
+            parts.iter().map(|part| self.of_mesh_service(view, part, port.number, multi_zone, lost)).collect();
         if multi_zone {
             weigh_zones(&parts, &mut members);
         }
         members.concat()
     }
-}
 
-impl Members {
     fn sees_other_zones(&self) -> bool {
         self.via != Via::Ingress && self.mesh.spans_zones()
     }
 
-    fn tagged(&self, view: &View<'_>, tags: &Labels) -> Vec<Endpoint> {
+    fn tagged(&self, view: &View<'_>, tags: &Labels, lost: &Lost) -> Vec<Endpoint> {
         let (mesh, service) = (self.mesh.name.clone(), tags.value(label::SERVICE));
         let mut endpoints = Vec::new();
         if self.via != Via::Egress {
@@ -95,6 +108,11 @@ impl Members {
             let (gates, _) = zones.entry(&offer.zone).or_insert_with(|| (Gates::new(), &offer.instances));
             gates.extend(resolve(view, [(&offer.address, offer.port)]));
         }
+        zones.retain(|_, (gates, _)| {
+            let had_none = gates.is_empty();
+            *gates = without(lost, gates);
+            had_none || !gates.is_empty()
+        });
         if self.via == Via::Sidecar && self.mesh.through_egress {
             let egresses = view.get(&Egresses);
             zones.values_mut().for_each(|(gates, _)| gates.clone_from(&egresses));
@@ -122,7 +140,14 @@ impl Members {
         endpoints
     }
 
-    fn of_mesh_service(&self, view: &View<'_>, service: &Service, port: u32, only_available: bool) -> Vec<Endpoint> {
+    fn of_mesh_service(
+        &self,
+        view: &View<'_>,
+        service: &Service,
+        port: u32,
+        only_available: bool,
+        lost: &Lost,
+    ) -> Vec<Endpoint> {
         let (resource, mesh) = (&service.resource, &self.mesh.name);
         let Some(spec) = resource.spec::<MeshService>() else { return Vec::new() };
         let Some(port) = spec.ports.iter().find(|each| each.port == port) else { return Vec::new() };
@@ -143,7 +168,7 @@ impl Members {
             locality,
             ..Endpoint::default()
         };
-        at_each(&view.get(&Ingresses { mesh: mesh.clone(), zone }), &template).collect()
+        at_each(&without(lost, &view.get(&Ingresses { mesh: mesh.clone(), zone })), &template).collect()
     }
 }
 

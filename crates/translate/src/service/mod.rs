@@ -14,7 +14,7 @@ pub(crate) use assignment::{Assignments, Cluster};
 pub use census::Census;
 pub use destination::{Addressable, Destination, Target};
 pub(crate) use destination::{subset_name, tag_sni};
-pub(crate) use gates::remote_gate;
+pub use gates::{LOST_INGRESSES, remote_gate};
 pub use members::{Members, Via};
 pub(crate) use peer::{EGRESS_SERVICE, secure};
 pub(crate) use reference::{kubernetes_service, referenced, tags_of_backend};

@@ -93,6 +93,8 @@ settings! {
     first_backoff: Duration = "100ms", "general.resilientComponentBaseBackoff";
     /// The longest that it waits between attempts.
     max_backoff: Duration = "5s", "general.resilientComponentMaxBackoff";
+    /// How long a replica that is told to stop goes on serving while `/ready` fails.
+    drain_time: ursa_model::Duration = "0s", "general.drainTime";
     /// How much is logged. `--log-level` wins.
     log_level: LogLevel = "info", "log.level";
     /// The form of each line on standard error.
@@ -110,6 +112,8 @@ settings! {
     unsafe_delete: bool = "false", "store.unsafeDelete";
     /// A file of [keys](../security.md#secrets-at-rest) with which SQLite or Postgres keeps secrets encrypted.
     encryption_key_file: Option<PathBuf> = "", "store.encryption.keyFile";
+    /// How often the database is checked for lost rows, and synced copies for changes that their sender did not make. `0s` means never.
+    drift_check_interval: ursa_model::Duration = "5m", "store.driftCheckInterval";
     /// The database file. If empty, `global.db` or `zone-<name>.db` in the work directory.
     sqlite_path: Option<PathBuf> = "", "store.sqlite.path";
     /// On Kubernetes, the namespace of the control plane, its secrets, and what global sends.
@@ -186,6 +190,10 @@ settings! {
     zone_insight_flush_interval: Duration = "10s", "multizone.global.kds.zoneInsightFlushInterval";
     /// How often zones are asked to say that they are alive.
     zone_health_check_interval: Duration = "5m", "multizone.global.kds.zoneHealthCheck.pollInterval";
+    /// The port on which global's replicas ask each other. If it is taken, any free one is used.
+    replica_port: u16 = "5683", "interCp.server.port";
+    /// The address at which the others reach this one. If empty, the machine's first.
+    replica_address: Option<String> = "", "interCp.catalog.instanceAddress";
 
     /// This zone's name.
     zone_name: ZoneName = "default", "multizone.zone.name";
@@ -201,6 +209,8 @@ settings! {
     kds_token: Option<Secret> = "", "multizone.zone.kds.token";
     /// A file that holds one. It is read for each connection.
     kds_token_file: Option<PathBuf> = "", "multizone.zone.kds.tokenFile";
+    /// How often the other zones' ingresses are probed. One that fails for two intervals is left out. `0s` probes none.
+    ingress_probe_interval: ursa_model::Duration = "2s", "multizone.zone.ingressProbeInterval";
 
     /// The port on which a zone serves bootstrap and xDS.
     dp_server_port: u16 = "5678", "dpServer.port";
@@ -217,6 +227,12 @@ settings! {
     /// Make Envoy read its token's file on each connection, so that the token can be replaced while it runs. With
     /// service accounts' tokens it always does.
     reloadable_tokens: bool = "false", "dpServer.authn.enableReloadableTokens";
+    /// How many proxies one replica serves. Any more are told to retry.
+    max_proxies: usize = "20000", "dpServer.maxProxies";
+    /// How many streams may wait for their first configuration at once. Any more are told to retry.
+    max_waiting_proxies: usize = "8192", "dpServer.maxWaitingProxies";
+    /// How long after a replica comes or goes the others start to move proxies, to even them out. `0s` moves none.
+    rebalance_delay: ursa_model::Duration = "30s", "dpServer.rebalanceDelay";
     /// Have sidecars run their inbounds' `serviceProbe`s. Without this, an inbound that has one is never ready.
     hds_enabled: bool = "true", "dpServer.hds.enabled";
     /// How often a sidecar reports what they found.
@@ -260,7 +276,7 @@ settings! {
     mesh_insight_interval: Duration = "1s", "metrics.mesh.minResyncInterval";
 
     /// `0s` stops the generation of MeshServices. With any other value they follow Dataplanes at once.
-    service_generation_interval: Duration = "2s", "meshService.generationInterval";
+    service_generation_interval: ursa_model::Duration = "2s", "meshService.generationInterval";
     /// How long a generated MeshService outlives its last Dataplane.
     service_grace_period: Duration = "1h", "meshService.deletionGracePeriod";
     /// Give a generated MeshService its Dataplanes' labels and tags.
@@ -270,7 +286,7 @@ settings! {
     /// Generate a MeshService for each `kuma.io/workload` label, instead of each `kuma.io/service` tag. Pods get no inbound tags.
     services_by_workload: bool = "false", "experimental.inboundTagsDisabled";
     /// `0s` stops the generation of Workloads. With any other value they follow Dataplanes at once.
-    workload_generation_interval: Duration = "2s", "runtime.universal.workload.generationInterval";
+    workload_generation_interval: ursa_model::Duration = "2s", "runtime.universal.workload.generationInterval";
     /// The range of MeshServices' virtual addresses.
     service_range: IpNet = "241.0.0.0/8", "ipam.meshService.cidr";
     /// That of MeshExternalServices'.

@@ -78,7 +78,7 @@ fn kumas_other_settings_are_named_and_kubernetes_service_links_are_not() {
     let file =
         "interCp: {catalog: {heartbeatInterval: 5s}}\nstore: {cache: {enabled: true}, postgres: {driverName: pgx}}";
     let variables = [
-        ("KUMA_INTER_CP_SERVER_PORT", "5683"),
+        ("KUMA_INTER_CP_SERVER_TLS_MIN_VERSION", "TLSv1_2"),
         ("KUMA_XDS_SERVER_NACK_BACKOFF", "1s"),
         ("URSA_DP_SERVER_SERVICE_HOST", "10.0.0.1"),
         ("URSA_DP_SERVER_SERVICE_PORT_HTTP", "80"),
@@ -86,7 +86,10 @@ fn kumas_other_settings_are_named_and_kubernetes_service_links_are_not() {
         ("URSA_DP_SERVER_PORT_80_TCP_ADDR", "10.0.0.1"),
     ];
     let Loaded { settings, unsupported } = load_from(file, &variables).unwrap();
-    assert_eq!(unsupported, ["interCp", "store.postgres.driverName", "KUMA_INTER_CP_SERVER_PORT"]);
+    assert_eq!(
+        unsupported,
+        ["interCp.catalog.heartbeatInterval", "store.postgres.driverName", "KUMA_INTER_CP_SERVER_TLS_MIN_VERSION"]
+    );
     assert_eq!(settings.dp_server_port, 5678);
 }
 

@@ -1,5 +1,8 @@
 use anyhow::Result;
-use ursa_control::controllers::{self, default_generators, services};
+use ursa_control::{
+    controllers::{self, default_generators, services},
+    ingresses,
+};
 use ursa_model::{HostnameGenerator, Resource};
 
 use super::Core;
@@ -23,7 +26,7 @@ pub(super) async fn start(Core { settings, store, admission, tasks, .. }: &Core)
         is_global: settings.is_global(),
         zone: (*settings.zone_name).clone(),
         services: service_settings(settings),
-        generate_workloads: !settings.is_kubernetes() && !settings.workload_generation_interval.is_zero(),
+        generate_workloads: !settings.is_kubernetes() && !settings.workload_generation_interval.to_std().is_zero(),
         ingress_tag_filters: settings.ingress_tag_filters.clone(),
         insight_interval: settings.mesh_insight_interval,
         dataplane_cleanup_age: settings.dataplane_cleanup_age,
@@ -34,6 +37,14 @@ pub(super) async fn start(Core { settings, store, admission, tasks, .. }: &Core)
     Ok(())
 }
 
+pub(super) fn probe_ingresses(Core { settings, store, tasks, .. }: &Core) {
+    if settings.is_federated_zone() {
+        let (store, zone, interval) =
+            (store.clone(), (*settings.zone_name).clone(), settings.ingress_probe_interval.to_std());
+        tasks.drop_on_stop(async move { store.lead(|store| ingresses::watch_over(store, &zone, interval)).await });
+    }
+}
+
 fn service_settings(settings: &Settings) -> services::Settings {
     let tag_addresses = services::TagAddresses {
         range: settings.tag_range,
@@ -41,7 +52,7 @@ fn service_settings(settings: &Settings) -> services::Settings {
         port: settings.tag_port,
     };
     services::Settings {
-        generate: !settings.is_kubernetes() && !settings.service_generation_interval.is_zero(),
+        generate: !settings.is_kubernetes() && !settings.service_generation_interval.to_std().is_zero(),
         by_workload: settings.services_by_workload,
         grace_period: settings.service_grace_period,
         propagated_labels: settings.label_propagation.then(|| settings.propagated_labels.clone()),

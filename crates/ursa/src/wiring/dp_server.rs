@@ -6,15 +6,17 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use axum::{
     Json, Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, State},
+    body::{Body, Bytes},
+    extract::{DefaultBodyLimit, Request, State},
     http::{HeaderMap, StatusCode, Uri, header, uri::Authority},
+    middleware::{Next, from_fn},
     response::{IntoResponse, Response},
     routing::post,
 };
 use futures::{future::BoxFuture, stream::BoxStream};
+use http_body_util::BodyExt;
 use tokio::sync::watch;
-use tonic::Status;
+use tonic::{Code, Status};
 use ursa_control::{
     bootstrap::{self, Bootstrap},
     driver::Driver,
@@ -27,6 +29,7 @@ use ursa_envoy::{
         service::health::v3::{EndpointHealthResponse, HealthCheckSpecifier},
     },
 };
+use ursa_net::Line;
 use ursa_xds::{Event, Session, Source};
 
 use super::{Core, certificate};
@@ -56,7 +59,7 @@ pub fn serve(core: &Core, driver: Driver) -> Result<()> {
         .without_v07_checks()
         .route("/bootstrap", post(answer_bootstrap).layer(body_limit))
         .with_state(Arc::new(bootstrap))
-        .merge(xds(core, driver, reviews));
+        .merge(xds(core, driver, reviews).layer(from_fn(hang_up_if_unavailable)));
     tasks.serve("bootstrap and xDS", "", settings.dp_server_port, Some(&identity), router)
 }
 
@@ -78,6 +81,8 @@ pub fn xds(
             healthy_threshold: settings.probe_healthy_threshold.into(),
             unhealthy_threshold: settings.probe_unhealthy_threshold.into(),
         },
+        capacity: proxies::Capacity { connected: settings.max_proxies, waiting: settings.max_waiting_proxies },
+        rebalance_delay: settings.rebalance_delay.to_std(),
     };
     let proxies = Proxies::new(store.clone(), admission.clone(), driver, proxy_settings, reviews);
     tasks.finish_on_stop(proxies.clone().run(tasks.stop.clone()));
@@ -90,6 +95,26 @@ fn authentication(settings: &Settings) -> Authentication {
         zone_proxies: settings.zone_proxy_auth != Some(ZoneProxyAuth::None),
         services: settings.tokens_list_services,
     }
+}
+
+/// Envoy retries on the connection that it has, and only a new one can reach another replica.
+async fn hang_up_if_unavailable(request: Request, next: Next) -> Response {
+    let Some(line) = request.extensions().get::<Line>().cloned() else { return next.run(request).await };
+    let response = next.run(request).await;
+    if response.status() == StatusCode::SERVICE_UNAVAILABLE {
+        line.hang_up();
+    }
+    if response.headers().get(header::CONTENT_TYPE).is_none_or(|it| it != "application/grpc") {
+        return response;
+    }
+    response.map(|body| {
+        Body::new(body.map_frame(move |frame| {
+            if frame.trailers_ref().and_then(Status::from_header_map).is_some_and(|it| it.code() == Code::Unavailable) {
+                line.hang_up();
+            }
+            frame
+        }))
+    })
 }
 
 async fn answer_bootstrap(

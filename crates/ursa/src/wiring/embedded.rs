@@ -26,7 +26,7 @@ impl Embedded {
         let core = &self.0;
         controllers::start(core).await?;
         if core.settings.is_global() {
-            return Ok(kds::server(core).router());
+            return Ok(kds::server(core, Default::default()).router());
         }
         let driver = Driver::in_task(&core.store, installation(&core.settings), completion(core));
         kds::dial(core, Some(global))?;

@@ -9,13 +9,14 @@ use ursa_control::{
     driver::Driver,
     envoy_admin::{EnvoyAdmin, Query},
 };
-use ursa_kds::global::Server;
 use ursa_model::{Key, Resource, label};
 use ursa_translate::{Translation, inspect::config_json};
 
+use super::replicas::Zones;
+
 pub enum Inspection {
     /// Global asks a proxy's zone.
-    Global(Server),
+    Global(Zones),
     Zone(EnvoyAdmin, Driver),
 }
 
@@ -23,13 +24,13 @@ pub enum Inspection {
 impl Proxies for Inspection {
     async fn envoy_admin(&self, proxy: &Resource, query: AdminQuery) -> Result<Vec<u8>, Problem> {
         match self {
-            Self::Global(kds) => {
+            Self::Global(zones) => {
                 let query = match query {
                     AdminQuery::ConfigDump { include_eds } => ursa_kds::AdminQuery::ConfigDump { include_eds },
                     AdminQuery::Stats { json, used_only } => ursa_kds::AdminQuery::Stats { json, used_only },
                     AdminQuery::Clusters { json } => ursa_kds::AdminQuery::Clusters { json },
                 };
-                kds.envoy_admin(proxy, query).await.map_err(Problem::bad_request)
+                zones.envoy_admin(proxy, query).await.map_err(Problem::bad_request)
             }
             Self::Zone(..) if proxy.labels.has(label::ORIGIN, label::ORIGIN_GLOBAL) => {
                 Err(Problem::bad_request(format!("{} runs in another zone; ask that zone or global", proxy.key)))

@@ -12,15 +12,15 @@ use ursa_kds::{
     global::{self, Auth, AuthMode, Server},
     zone::{self, Dial, Token},
 };
-use ursa_model::Key;
+use ursa_model::{Key, Str};
 use ursa_net::tls::{self, Trust};
 
 use super::{Core, certificate};
 use crate::settings::KdsAuth;
 
 /// Starts global's server.
-pub fn serve(core: &Core) -> Result<Server> {
-    let (settings, server) = (&core.settings, server(core));
+pub fn serve(core: &Core, replica_address: Str) -> Result<Server> {
+    let (settings, server) = (&core.settings, server(core, replica_address));
     let identity = || certificate::for_port(settings, &settings.kds_cert_file, &settings.kds_key_file);
     let identity = settings.kds_tls_enabled.then(identity).transpose()?;
     core.tasks.serve("KDS", "", settings.kds_port, identity.as_ref(), server.router())?;
@@ -28,7 +28,7 @@ pub fn serve(core: &Core) -> Result<Server> {
 }
 
 /// Global's server, running but on no port.
-pub fn server(core: &Core) -> Server {
+pub fn server(core: &Core, replica_address: Str) -> Server {
     let settings = &core.settings;
     let mode = match settings.kds_auth {
         KdsAuth::Token => AuthMode::Token,
@@ -41,6 +41,8 @@ pub fn server(core: &Core) -> Server {
         auth,
         insight_flush_interval: settings.zone_insight_flush_interval,
         health_check_interval: settings.zone_health_check_interval,
+        drift_check_interval: settings.drift_check_interval.to_std(),
+        replica_address,
     };
     let server = Server::new(core.store.clone(), server_settings, core.tasks.stop.clone());
     core.tasks.finish_on_stop(server.clone().run());
@@ -67,6 +69,7 @@ pub fn dial(core: &Core, over: Option<Arc<dyn Dial>>) -> Result<()> {
         config: config.to_string(),
         first_backoff: settings.first_backoff,
         max_backoff: settings.max_backoff,
+        drift_check_interval: settings.drift_check_interval.to_std(),
     };
     let (store, admin) = (core.store.clone(), Proxies(core.envoy_admin.clone()));
     core.tasks.drop_on_stop(async move {

@@ -13,6 +13,7 @@ mod kds;
 mod kubernetes;
 mod matching;
 mod pod;
+mod replicas;
 mod store;
 mod tasks;
 
@@ -27,7 +28,7 @@ pub use store::migrate;
 use tasks::Tasks;
 use tokio::{
     signal::unix::{SignalKind, signal},
-    time::timeout,
+    time::{sleep, timeout},
 };
 use ursa_control::{
     admission::{Admission, Role},
@@ -61,6 +62,9 @@ struct Core {
 /// Runs until SIGTERM or SIGINT.
 pub async fn run(settings: Settings) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // With a handler, a write past the limit on file size fails as on a full disk, instead of ending the process.
+    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+    let drain_time = settings.drain_time.to_std();
     let (tasks, readiness) = (Tasks::default(), Readiness::new(Some("reading the store")));
     let zone = (!settings.is_global()).then(|| settings.zone_name.as_str());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), mode = %settings.mode, zone, store = %settings.store_type, "starting");
@@ -82,7 +86,10 @@ pub async fn run(settings: Settings) -> Result<()> {
     };
 
     tracing::info!("stopping");
-    readiness.send_replace(Some("stopping"));
+    if readiness.send_replace(Some("stopping")).is_none() {
+        // Load balancers go on sending requests until they see that the replica is not ready.
+        tasks.stop.run_until_cancelled(sleep(drain_time)).await;
+    }
     let wound_up = timeout(EACH_STOP_STEP_WITHIN, tasks.wind_up()).await.unwrap_or(Ok(()));
     if let Some(store) = diagnostics.store.get() {
         let _ = timeout(EACH_STOP_STEP_WITHIN, store.close()).await;
@@ -126,12 +133,15 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     tokio::try_join!(async { Ok(defaults::ensure(&core.store, wanted).await?) }, default_mesh)?;
     pod::share_admin_token(&core).await?;
     controllers::start(&core).await?;
+    controllers::probe_ingresses(&core);
     kubernetes::have_webhooks_trusted(&core).await?;
     kubernetes::start(&core)?;
     cluster::follow(&core, readiness).await;
 
     if settings.is_global() {
-        api::serve(&core, Inspection::Global(kds::serve(&core)?))?;
+        let port = replicas::Port::open(&core)?;
+        let kds = kds::serve(&core, port.as_ref().map(|port| port.address.clone()).unwrap_or_default())?;
+        api::serve(&core, Inspection::Global(replicas::Zones::start(&core, kds, port).await?))?;
     } else {
         let driver = start_driver(&core)?;
         api::serve(&core, Inspection::Zone(core.envoy_admin.clone(), driver.clone()))?;

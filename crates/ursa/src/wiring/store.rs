@@ -13,7 +13,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// Waits for a database that is down or slow, and fails on one that refuses.
 pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Result<Store> {
-    let options = Options { instance: Instance::on(&super::hostname()), ..Options::default() };
+    let (instance, audit_interval) = (Instance::on(&super::hostname()), settings.drift_check_interval.to_std());
+    let options = Options { instance, audit_interval, ..Options::default() };
     let keyring = keyring(settings)?;
     match settings.store_type {
         StoreType::Memory => Ok(Store::open(ursa_store::Memory::default(), registry(), options).await?),
