@@ -1,4 +1,4 @@
-.PHONY: bench build demo fuzz test-binaries test test-envoys test-kubernetes test-limits test-transparent lint-deploy lint
+.PHONY: bench build demo fuzz test-binaries test test-envoys test-faults test-kubernetes test-limits test-transparent soak record-databases test-databases lint-deploy lint
 
 build:
 	cargo build --locked --workspace
@@ -35,6 +35,26 @@ test-envoys: test-binaries
 	  ENVOY_VERSION=$$end scripts/envoy && ENVOY_VERSION=$$end cargo test --locked --workspace --test suite || exit; \
 	done
 
+# Kills, stalls, restores and broken links, under traffic. Linux only. They mostly wait, so several run at once.
+test-faults: test-binaries
+	@scripts/postgres
+	@scripts/fault-tools
+	cargo test --locked --workspace --test faults -- --test-threads=4
+
+# Churn, kills and 60 s certificates under traffic. `make soak SOAK_SECONDS=300` is a shorter one.
+SOAK_SECONDS ?= 1800
+soak: test-binaries
+	@scripts/postgres
+	SOAK_SECONDS=$(SOAK_SECONDS) cargo test --locked --workspace --test faults -- --ignored --nocapture soak::
+
+# This version's databases, which every later one must open. See e2e/databases/README.md.
+record-databases: test-binaries
+	cargo test --locked --workspace --test suite -- --ignored upgrade::record
+
+test-databases: test-binaries
+	@scripts/postgres
+	cargo test --locked --workspace --test suite -- --ignored upgrade::every_database
+
 # On a real API server.
 test-kubernetes: test-binaries
 	@scripts/kubernetes >/dev/null
@@ -54,7 +74,7 @@ lint-deploy:
 
 lint:
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test corpus --test kubernetes -- --deny warnings
+	cargo clippy --locked --workspace --all-targets --test corpus --test faults --test kubernetes -- --deny warnings
 	shellcheck .ci/run scripts/*
 	ruff check e2e
 	ruff format --check e2e

@@ -24,7 +24,8 @@ impl ControlPlane {
         let (api_port, _) = (port("URSA_API_SERVER_HTTP_PORT")?, port("URSA_API_SERVER_HTTPS_PORT")?);
         let (kds_port, xds_port) = (port("URSA_MULTIZONE_GLOBAL_KDS_GRPC_PORT")?, port("URSA_DP_SERVER_PORT")?);
         let diagnostics_port = port("URSA_DIAGNOSTICS_SERVER_PORT")?;
-        process.set("URSA_MULTIZONE_ZONE_NAME", name);
+        port("URSA_INTER_CP_SERVER_PORT")?;
+        process.set("URSA_MULTIZONE_ZONE_NAME", name).set("URSA_INTER_CP_CATALOG_INSTANCE_ADDRESS", "127.0.0.1");
         Ok(Self { process, api_port, kds_port, xds_port, diagnostics_port, http: plain_client().build()? })
     }
 
@@ -42,6 +43,16 @@ impl ControlPlane {
             .set("URSA_MULTIZONE_ZONE_KDS_ROOT_CA_FILE", self.certificate())
             .set("URSA_MULTIZONE_ZONE_KDS_TOKEN", self.token("zone", json!({"zone": name, "scope": ["cp"]})).await?);
         Ok(zone)
+    }
+
+    /// Another with the same settings and certificate, on ports of its own.
+    pub fn replica(&self) -> Result<Self> {
+        let mut replica = Self::lone_zone(&self.process.name)?;
+        for (variable, value) in &self.process.env {
+            replica.process.env.entry(variable.clone()).or_insert_with(|| value.clone());
+        }
+        replica.process.set("URSA_GENERAL_WORK_DIR", self.process.home().join(".ursa").display());
+        Ok(replica)
     }
 
     /// Points it at `server`, without migrating.
@@ -116,7 +127,7 @@ impl ControlPlane {
         run(arguments, input)
     }
 
-    fn url(&self, path: &str) -> String {
+    pub fn url(&self, path: &str) -> String {
         format!("http://127.0.0.1:{}{path}", self.api_port)
     }
 }

@@ -9,6 +9,7 @@ mod postgres;
 mod process;
 mod proxy;
 mod proxyless;
+mod relay;
 mod workload;
 
 use std::{
@@ -26,6 +27,7 @@ pub use postgres::PostgresServer;
 pub use process::{Process, binary};
 pub use proxy::{Proxy, Variant, envoy};
 pub use proxyless::{GrpcClient, Proxyless};
+pub use relay::{Link, Relay};
 use tokio::time::{Instant, sleep};
 pub use workload::{Service, Workload};
 

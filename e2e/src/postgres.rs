@@ -15,7 +15,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
-use crate::free_port;
+use crate::{Process, free_port};
 
 /// Postgres refuses to run as root, so root runs it as `nobody`.
 const NOBODY: u32 = 65534;
@@ -64,10 +64,65 @@ impl PostgresServer {
 
     /// All that the database holds, as SQL.
     pub fn dump_text(&self) -> Result<String> {
-        let mut dump = self.command("pg_dump");
-        dump.args(["-h", "127.0.0.1", "-p", &self.port.to_string(), "-U", Self::USER, "postgres"]);
-        let output = dump.env("PGPASSWORD", Self::PASSWORD).output()?;
-        ensure!(output.status.success(), "pg_dump failed: {}", String::from_utf8_lossy(&output.stderr));
+        self.client("pg_dump", "postgres", &[])
+    }
+
+    /// Stops it without a checkpoint, as a crash would.
+    pub fn kill(&mut self) {
+        if let Some(mut server) = self.server.take()
+            && matches!(server.try_wait(), Ok(None))
+        {
+            // SIGQUIT takes the server's children down too, which SIGKILL would not.
+            let _ = kill_process(Pid::from_child(&server), Signal::QUIT);
+            let _ = server.wait();
+        }
+    }
+
+    /// Starts it again after [`kill`](Self::kill), without TLS and on another port.
+    pub fn restart(&mut self) -> Result<()> {
+        self.port = free_port()?;
+        self.run(&[])
+    }
+
+    /// Runs a script in one transaction, and returns what it selected.
+    pub fn sql(&self, database: &str, script: &str) -> Result<String> {
+        self.write("script.sql", script)?;
+        self.client("psql", database, &["-XqAt1", "--set=ON_ERROR_STOP=1", "--file=script.sql"])
+    }
+
+    pub fn create_database(&self, name: &str) -> Result<()> {
+        self.client("createdb", name, &[]).map(drop)
+    }
+
+    /// A script that puts the database back as it is now.
+    pub fn back_up(&self, database: &str) -> Result<String> {
+        self.client("pg_dump", database, &["--clean", "--if-exists", "--no-owner"])
+    }
+
+    /// A PgBouncer in transaction mode, and its port. It has fewer connections than its clients, so they share them.
+    pub fn pooler(&self) -> Result<(Process, u16)> {
+        let (server, port, user) = (self.port, free_port()?, Self::USER);
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={server}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_file = {}\npool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n",
+            self.file("users").display()
+        );
+        self.write("pgbouncer.ini", &settings)?;
+        self.write("users", &format!("\"{user}\" \"{}\"\n", Self::PASSWORD))?;
+        let mut pooler = Process::at("PgBouncer", "/usr/sbin/pgbouncer".into())?;
+        let settings = self.file("pgbouncer.ini").display().to_string();
+        let as_nobody = unprivileged().map(|_| "--user=nobody");
+        pooler
+            .start(&Vec::from_iter(as_nobody.into_iter().chain([settings.as_str()])))
+            .context("cannot run PgBouncer")?;
+        Ok((pooler, port))
+    }
+
+    fn client(&self, program: &str, database: &str, arguments: &[&str]) -> Result<String> {
+        let mut command = self.command(program);
+        command.args(["-h", "127.0.0.1", "-p", &self.port.to_string(), "-U", Self::USER]).args(arguments).arg(database);
+        let output = command.env("PGPASSWORD", Self::PASSWORD).output()?;
+        ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?)
     }
 
@@ -84,13 +139,17 @@ impl PostgresServer {
 
     fn launch(mut self, access: &str, options: &[&str]) -> Result<Self> {
         self.write("data/pg_hba.conf", access)?;
+        self.run(options).map(|()| self)
+    }
+
+    fn run(&mut self, options: &[&str]) -> Result<()> {
         let (port, log) = (self.port.to_string(), fs::File::create(self.file("log"))?);
         let mut postgres = self.command("postgres");
         postgres.args(["-D", "data", "-h", "127.0.0.1", "-p", &port, "-k", ""]).args(options);
         self.server = Some(postgres.stdout(Stdio::null()).stderr(log).spawn()?);
         for _ in 0..3000 {
             if fs::read_to_string(self.file("data/postmaster.pid")).is_ok_and(|state| state.contains("ready")) {
-                return Ok(self);
+                return Ok(());
             }
             if self.server.as_mut().is_some_and(|server| !matches!(server.try_wait(), Ok(None))) {
                 break;
@@ -126,12 +185,6 @@ fn unprivileged() -> Option<u32> {
 
 impl Drop for PostgresServer {
     fn drop(&mut self) {
-        if let Some(server) = &mut self.server
-            && matches!(server.try_wait(), Ok(None))
-        {
-            // SIGQUIT takes the server's children down too, which SIGKILL would not.
-            let _ = kill_process(Pid::from_child(server), Signal::QUIT);
-            let _ = server.wait();
-        }
+        self.kill();
     }
 }

@@ -29,6 +29,7 @@ pub struct Process {
     pub env: BTreeMap<String, String>,
     program: PathBuf,
     home: TempDir,
+    arguments: Vec<String>,
     child: Option<Child>,
 }
 
@@ -40,7 +41,7 @@ impl Process {
     /// For a program that is not the project's.
     pub fn at(name: &str, program: PathBuf) -> Result<Self> {
         let home = TempDir::with_prefix("ursa-")?;
-        Ok(Self { name: name.to_owned(), env: BTreeMap::new(), program, home, child: None })
+        Ok(Self { name: name.to_owned(), env: BTreeMap::new(), program, home, arguments: Vec::new(), child: None })
     }
 
     /// Its working and home directory.
@@ -60,10 +61,16 @@ impl Process {
     }
 
     pub fn start(&mut self, arguments: &[&str]) -> Result<()> {
+        self.arguments = arguments.iter().map(ToString::to_string).collect();
+        self.restart()
+    }
+
+    /// Starts it as it was last started.
+    pub fn restart(&mut self) -> Result<()> {
         self.kill();
         let log = File::options().create(true).append(true).open(self.home().join("log"))?;
         self.child =
-            Some(self.command().args(arguments).stdout(log.try_clone()?).stderr(log).process_group(0).spawn()?);
+            Some(self.command().args(&self.arguments).stdout(log.try_clone()?).stderr(log).process_group(0).spawn()?);
         Ok(())
     }
 
@@ -97,10 +104,18 @@ impl Process {
         }
     }
 
+    pub fn pid(&self) -> Result<Pid> {
+        Ok(Pid::from_child(self.child.as_ref().context("it is not running")?))
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process(self.pid()?, signal)?)
+    }
+
     /// Asks it to stop, and waits until it has.
     pub async fn terminate(&mut self) -> Result<ExitStatus> {
+        self.signal(Signal::TERM)?;
         let child = self.child.as_mut().context("it is not running")?;
-        kill_process(Pid::from_child(child), Signal::TERM)?;
         let status = eventually(async || child.try_wait()?.context("it is still running")).await?;
         self.child = None;
         Ok(status)

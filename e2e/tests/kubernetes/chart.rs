@@ -76,6 +76,35 @@ async fn the_api_server_takes_every_option_and_the_control_plane_every_setting()
     Ok(())
 }
 
+#[tokio::test]
+async fn each_choice_in_the_values_is_the_setting_that_takes_effect() -> Result<()> {
+    let schema: Value = serde_json::from_str(&fs::read_to_string(format!("{CHART}/values.schema.json"))?)?;
+    for (value, setting) in [("postgres.tls.mode", "/store/postgres/tls/mode"), ("controlPlane.logLevel", "/log/level")]
+    {
+        let choices = &value.split('.').fold(&schema, |schema, field| &schema["properties"][field])["enum"];
+        for choice in choices.as_array().context(value)?.iter().filter_map(Value::as_str) {
+            let options =
+                [GLOBAL, "--show-only=templates/control-plane/settings.yaml", &format!("--set={value}={choice}")];
+            let map = render(&options)?.unwrap();
+            let (_, settings) = map.split_once("settings.yaml: |\n").context("the ConfigMap has no settings")?;
+            let mut global = ControlPlane::lone_zone("default")?;
+            let home = global.process.home().to_owned();
+            // There is no cluster to keep a Secret in.
+            let lines = settings.split_inclusive('\n').filter(|line| !line.contains("Secret: "));
+            fs::write(home.join("settings.yaml"), String::from_iter(lines))?;
+            global.process.set("URSA_STORE_TYPE", "memory").set("URSA_GENERAL_WORK_DIR", home.display());
+            global
+                .process
+                .set("URSA_API_SERVER_AUTHN_LOCALHOST_IS_ADMIN", true)
+                .start(&["run", "--config-file=settings.yaml"])?;
+            let effective =
+                eventually(async || global.get("/config").await).await.with_context(|| global.process.log())?;
+            assert_eq!(effective.pointer(setting), Some(&choice.into()), "{value}");
+        }
+    }
+    Ok(())
+}
+
 /// A replica with the chart's settings and permissions.
 fn replica(cluster: &Cluster) -> Result<ControlPlane> {
     let mut zone = ControlPlane::lone_zone("default")?;

@@ -31,13 +31,20 @@ pub fn all() -> Vec<(PathBuf, String)> {
     paths.into_iter().chain([root.join("README.md")]).flat_map(of_page).collect()
 }
 
-#[tokio::test]
-async fn every_example_in_the_manual_is_accepted() {
-    let (mut zone, examples) = (ControlPlane::lone_zone("solo").unwrap(), all());
-    zone.start().await.unwrap();
+/// Returns how many there are.
+pub fn apply_all(zone: &ControlPlane) -> usize {
+    let examples = all();
     for (path, example) in &examples {
         let arguments = ["apply", "-f", "-", "-v", "name=web", "-v", "address=127.0.0.1"];
         zone.ctl(&arguments, example).unwrap_or_else(|error| panic!("{}: {error}\n{example}", path.display()));
     }
-    assert!(examples.len() > ursa_policies::kinds().len(), "only {} examples were found", examples.len());
+    examples.len()
+}
+
+#[tokio::test]
+async fn every_example_in_the_manual_is_accepted() {
+    let mut zone = ControlPlane::lone_zone("solo").unwrap();
+    zone.start().await.unwrap();
+    let applied = apply_all(&zone);
+    assert!(applied > ursa_policies::kinds().len(), "only {applied} examples were found");
 }

@@ -15,4 +15,5 @@ mod secrecy;
 mod shop;
 mod telemetry;
 mod transparent;
+mod upgrade;
 mod xds;

@@ -164,3 +164,17 @@ fn an_external_service_with_tls_material_that_envoy_would_refuse_is_left_out() {
         assert_eq!(served, spoilt.is_none(), "{spoilt:?}");
     }
 }
+
+#[test]
+fn a_narrow_deny_comes_before_a_wide_allow_whatever_their_names() {
+    let rule = |list, how, id| {
+        format!("rules: [{{default: {{{list}: [{{spiffeID: {{type: {how}, value: 'spiffe://demo.test/{id}'}}}}]}}}}]")
+    };
+    for [allowing, denying] in [["a", "b"], ["b", "a"]] {
+        let mut zone = zone(BUNDLED, "status: 'True'")
+            .policy("MeshTrafficPermission", allowing, &rule("allow", "Prefix", "ns"))
+            .policy("MeshTrafficPermission", denying, &rule("deny", "Exact", "ns/one"));
+        let matchers = pick(&zone.proxy("web").listener(INBOUND), "onMatch");
+        assert_eq!(Vec::from_iter(matchers.lines().map(|line| line.contains("DENY"))), [true, false], "{matchers}");
+    }
+}

@@ -7,5 +7,6 @@ mod names;
 mod proxyless;
 mod reach;
 mod reference;
+mod stability;
 mod work;
 mod zones;

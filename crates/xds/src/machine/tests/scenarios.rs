@@ -306,3 +306,24 @@ fn names_cannot_pile_up_over_many_requests() {
         assert!(refused, "{at_once} names of {length} bytes at once");
     }
 }
+
+#[test]
+fn endpoints_asked_for_first_are_answered_even_if_they_name_a_cluster_that_is_gone() {
+    for variant in BOTH {
+        let mut client = Client::new(variant, services(&[("blue", "", "")]));
+        client.want(Endpoints, &["blue", "gone"]);
+        assert_eq!(client.take(), client.either("Endpoints blue gone", "Endpoints blue -gone"));
+    }
+}
+
+#[test]
+fn a_name_that_is_added_under_a_stale_nonce_is_served() {
+    for variant in BOTH {
+        let mut client = Client::following(variant, services(&[("blue", "", "1"), ("green", "", "")]));
+        let nonce = client.nonces[&Endpoints].clone();
+        assert_eq!(client.push(services(&[("blue", "", "2"), ("green", "", "")])), "Endpoints blue");
+        let names = client.either("blue green", "green").split(' ').map(String::from).collect();
+        client.machine.handle(Endpoints, &Request { names, nonce, ..Request::default() }).unwrap();
+        assert_eq!(client.take(), "Endpoints green");
+    }
+}
