@@ -130,6 +130,13 @@ impl Driver {
         Attachment { config, certificate, _hold: Hold { proxy, commands: self.commands.clone() } }
     }
 
+    /// Returns once every attachment has been given what the store held at this call.
+    pub async fn caught_up(&self) {
+        while let Ok(Some(resumes)) = self.ask(|worker| worker.mended_at).await {
+            tokio::time::sleep_until(resumes).await;
+        }
+    }
+
     /// Reads from the engine, as of a snapshot that is no older than this call.
     pub async fn inspect<T: Send + 'static>(
         &self,

@@ -52,7 +52,7 @@ pub(super) struct Worker {
     world: World,
     applied: Snapshot,
     /// The store has gone back in time, and is not followed until then.
-    mended_at: Option<Instant>,
+    pub mended_at: Option<Instant>,
     proxies: HashMap<Proxy, WatchId>,
     served: HashMap<WatchId, Served>,
     renewals: BTreeSet<(Instant, WatchId)>,

@@ -92,8 +92,7 @@ impl Connection {
             while store.fresh().await.is_err() {
                 tokio::time::sleep(READ_AGAIN_AFTER).await;
             }
-            // The engine answers only after it has passed on what the store holds.
-            _ = driver.inspect(|_| ()).await;
+            driver.caught_up().await;
         }
     }
 
