@@ -1,4 +1,4 @@
-.PHONY: bench build demo fuzz test-binaries test test-envoys test-faults test-kubernetes test-limits test-transparent soak record-databases test-databases lint-deploy lint
+.PHONY: bench build demo fuzz test-binaries test test-envoys test-faults test-kubernetes test-limits test-transparent simulate soak record-databases test-databases lint-deploy lint
 
 build:
 	cargo build --locked --workspace
@@ -69,12 +69,16 @@ test-transparent: test-binaries
 test-limits: test-binaries
 	cargo test --locked --workspace --test suite -- --ignored limits::
 
+# The quick seeds. `SEEDS=0..10000` is a long run, and `SEED=7` shows what one seed does.
+simulate:
+	cargo test --locked --workspace --test simulation -- $(if $(SEED),--replay $(SEED),$(if $(SEEDS),--seeds $(SEEDS)))
+
 lint-deploy:
 	scripts/lint-deploy
 
 lint:
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test corpus --test faults --test kubernetes -- --deny warnings
+	cargo clippy --locked --workspace --all-targets --test corpus --test faults --test kubernetes --test simulation -- --deny warnings
 	shellcheck .ci/run scripts/*
 	ruff check e2e
 	ruff format --check e2e

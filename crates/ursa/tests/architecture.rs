@@ -13,6 +13,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("identity", ""),
     ("net", ""),
     ("e2e", ""),
+    ("simulation", ""),
     ("bench", "e2e net"),
     ("translate", "engine envoy model"),
     ("policies", "envoy model translate"),
