@@ -116,7 +116,7 @@ fn start_global(store: &Store, stop: &CancellationToken) -> u16 {
 
 fn start_zone(name: &str, store: &Store, port: u16, stop: &CancellationToken) {
     let settings = zone::Settings {
-        drift_check_interval: minute,
+        drift_check_interval: Duration::from_secs(60),
         name: name.into(),
         global: format!("grpc://127.0.0.1:{port}").parse().unwrap(),
         tls: Arc::new(client_config(&Trust::SkipVerify, None).unwrap()),
