@@ -32,7 +32,8 @@ fn conf(conf: &Conf, check: &mut Check<'_>) {
 fn http(http: &Http, check: &mut Check<'_>) {
     check.optional("path", http.path.as_ref(), |path, check| {
         check.filled(path);
-        check.single_line(path);
+        // Envoy limits the length of a header's value, but not of this.
+        check.require(!path.contains(|c: char| c.is_ascii_control()), "must not hold line breaks");
     });
     check.optional("requestHeadersToAdd", http.request_headers_to_add.as_ref(), checks::header_changes);
     check.each("expectedStatuses", http.expected_statuses.iter().flatten(), |status, check| {
