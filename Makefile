@@ -76,9 +76,10 @@ simulate:
 lint-deploy:
 	scripts/lint-deploy
 
+# `--all-targets` would skip the tests that `cargo test` runs only by name.
 lint:
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test corpus --test faults --test kubernetes --test simulation -- --deny warnings
+	cargo clippy --locked --workspace --lib --bins --tests --test corpus --test faults --test kubernetes --test simulation -- --deny warnings
 	shellcheck .ci/run scripts/*
 	ruff check e2e
 	ruff format --check e2e
