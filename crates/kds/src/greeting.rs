@@ -13,6 +13,8 @@ pub(crate) const FEATURES_HEADER: &str = "features";
 pub(crate) const LAST_COMMIT_HEADER: &str = "ursa-last-commit";
 /// From global: that commit is not in its past.
 pub(crate) const COMMIT_UNKNOWN_HEADER: &str = "ursa-commit-unknown";
+/// From global: other zones have an ingress of this one.
+pub(crate) const INGRESS_KNOWN_HEADER: &str = "ursa-ingress-known";
 
 pub(crate) const HASH_SUFFIX: &str = "hash-suffix";
 pub(crate) const BATCHES: &str = "ursa-batches";

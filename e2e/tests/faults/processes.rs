@@ -6,7 +6,7 @@ use anyhow::ensure;
 use rustix::process::{Resource, Rlimit, Signal, prlimit};
 use ursa_e2e::{Protocol, eventually};
 
-use crate::net::{self, Net, leader, leads, online};
+use crate::net::{self, Net, leader, leads, logged, online};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn killing_the_leaders_or_every_control_plane_loses_nothing() {
@@ -24,6 +24,16 @@ async fn killing_the_leaders_or_every_control_plane_loses_nothing() {
     for cp in net.east.iter_mut().chain([&mut net.west]).chain(&mut net.global) {
         cp.start().await.unwrap();
     }
+    net.settle(traffic).await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_zone_that_loses_its_store_fails_no_call_while_its_proxies_return() {
+    let mut net = Net::start().await;
+    let traffic = net.traffic().await;
+    net.west.process.set("URSA_STORE_TYPE", "memory");
+    net.west.start().await.unwrap();
+    logged(&net.west, "a running proxy was not in the store").await;
     net.settle(traffic).await.unwrap();
 }
 

@@ -85,10 +85,12 @@ impl Connection {
         self.seat.link.config.clone()
     }
 
-    /// Resolves once [`Self::config`] follows from every commit that was made before this call.
+    /// For a proxy that returns. Resolves once [`Self::config`] follows from every commit that was made before this call.
     pub fn caught_up(&self) -> impl Future<Output = ()> + use<> {
-        let (store, driver) = (self.shared.store.clone(), self.shared.driver.clone());
+        let (shared, key) = (self.shared.clone(), self.seat.link.introduction.key.clone());
         async move {
+            let Shared { store, driver, regrouping, .. } = &*shared;
+            regrouping.wait_for_the_rest(&key).await;
             while store.fresh().await.is_err() {
                 tokio::time::sleep(READ_AGAIN_AFTER).await;
             }

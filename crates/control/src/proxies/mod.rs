@@ -9,6 +9,7 @@ mod link;
 mod metadata;
 mod probes;
 mod reader;
+mod regroup;
 mod role;
 #[cfg(test)]
 mod tests;
@@ -125,6 +126,7 @@ struct Shared {
     settings: Settings,
     reviews: Vec<(Role, TokenReview)>,
     door: door::Door,
+    regrouping: regroup::Regrouping,
     state: Mutex<State>,
     rescheduled: Notify,
 }
@@ -156,8 +158,19 @@ impl Proxies {
         reviews: Vec<(Role, TokenReview)>,
     ) -> Self {
         let (tokens, state, rescheduled) = (Tokens::new(store.clone()), Mutex::default(), Notify::new());
-        let door = door::Door::new(settings.capacity);
-        Self(Arc::new(Shared { store, admission, driver, tokens, settings, reviews, door, state, rescheduled }))
+        let (door, regrouping) = (door::Door::new(settings.capacity), regroup::Regrouping::begin());
+        Self(Arc::new(Shared {
+            store,
+            admission,
+            driver,
+            tokens,
+            settings,
+            reviews,
+            door,
+            regrouping,
+            state,
+            rescheduled,
+        }))
     }
 
     /// Keeps insights and registrations up to date until `stop`, then records that every proxy has disconnected.
@@ -222,6 +235,9 @@ impl Shared {
         }
         let snapshot = self.store.snapshot();
         credential.admits(&snapshot, snapshot.get(&key).ok_or_else(|| Error::NotFound(key.clone()))?)?;
+        if !known && introduction.resource.is_some() {
+            self.regrouping.registered(&key);
+        }
         let seat = self.seat(introduction, credential);
         // A change between the checks above and taking the seat would otherwise go unseen.
         self.review(&self.store.snapshot(), &key);

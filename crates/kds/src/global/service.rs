@@ -70,11 +70,16 @@ impl KdsSyncService for Server {
         let turn = self.0.first_syncs.clone().acquire_owned().await.map_err(|_| stream::ended())?;
         let upload = self.0.uploads.claim(&store, &zone).await?;
         let (unsynced, drift_check_interval) = (watch::Sender::default(), self.0.settings.drift_check_interval);
-        Ok(self.serve(pass, outgoing, async move {
+        let ingress_known = crate::zone::has_way_in(&store.snapshot(), &zone);
+        let mut response = self.serve(pass, outgoing, async move {
             let inbox =
                 Inbox { store: &store, zone: &zone, direction, receiver, answers, unsynced, drift_check_interval };
             upload.run(inbox, request.into_inner(), turn).await
-        }))
+        });
+        if ingress_known {
+            response.metadata_mut().insert(greeting::INGRESS_KNOWN_HEADER, MetadataValue::from_static("true"));
+        }
+        Ok(response)
     }
 }
 

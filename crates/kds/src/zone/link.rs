@@ -12,7 +12,7 @@ const RECORD: &str = "ursa-global-link";
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Link {
     /// One whole sync has been applied, so the zone need never wait for global again.
-    synced: bool,
+    pub synced: bool,
     cluster_id: Option<String>,
     pub last_commit: Option<String>,
     /// The last global that was met is a stranger, and waits to be accepted.

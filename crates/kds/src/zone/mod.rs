@@ -2,6 +2,7 @@
 
 mod dial;
 mod link;
+mod regroup;
 mod session;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
@@ -9,6 +10,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 pub use dial::{Address, AddressError, Channel, Dial};
 pub(crate) use link::Stranger;
 pub use link::{accept_global, first_sync};
+pub(crate) use regroup::has_way_in;
 use tokio::time::{Instant, sleep};
 use ursa_model::Str;
 use ursa_store::Store;
@@ -46,7 +48,8 @@ pub async fn run(store: Store, settings: &Settings, admin: &dyn EnvoyAdmin) {
 /// As [`run`], with `global` in place of the address in the settings.
 pub async fn run_over(global: &dyn Dial, store: Store, settings: &Settings, admin: &dyn EnvoyAdmin) {
     let publisher = Publisher::new(store.clone(), Direction::Up(settings.name.clone()));
-    let session = session::Session { store: &store, settings, global, admin, publisher: &publisher };
+    let regrouping = regroup::Regrouping::new(&store.snapshot());
+    let session = session::Session { store: &store, settings, global, admin, publisher: &publisher, regrouping };
     let reconnect = async {
         let mut backoff = settings.first_backoff;
         loop {

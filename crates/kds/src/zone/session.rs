@@ -19,6 +19,7 @@ use ursa_store::Store;
 use super::{
     Channel, Dial, Settings, Token,
     link::{Link, Stranger},
+    regroup::Regrouping,
 };
 use crate::{
     AdminQuery, EnvoyAdmin, MAX_MESSAGE_BYTES,
@@ -47,6 +48,7 @@ pub(super) struct Session<'a> {
     pub global: &'a dyn Dial,
     pub admin: &'a dyn EnvoyAdmin,
     pub publisher: &'a Publisher,
+    pub regrouping: Regrouping,
 }
 
 /// An open connection, with the headers that each call carries.
@@ -151,7 +153,9 @@ impl Session<'_> {
         let zone = &self.settings.name;
         let catalogs = self.publisher.subscribe().await.map_err(store_failed)?;
         let (responses, queue) = mpsc::channel(1);
-        let requests = line.sync().zone_to_global_sync(line.request(ReceiverStream::new(queue))).await?.into_inner();
+        let request = line.request(ReceiverStream::new(queue));
+        let (headers, requests, _) = line.sync().zone_to_global_sync(request).await?.into_parts();
+        self.regrouping.finish(self.store, zone, headers.contains_key(greeting::INGRESS_KNOWN_HEADER)).await;
         let sender = Sender::new(zone.clone(), Direction::Up(zone.clone()), self.store.registry().clone());
         stream::send(sender, catalogs, requests, responses, |_| {}).await
     }
