@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ursa_model::{Dataplane, Kind, Labels, Resource, dataplane::GatewayType};
+use ursa_model::{Dataplane, Key, Kind, Labels, Resource, dataplane::GatewayType};
 
 use crate::{
     Problem, auth,
@@ -16,11 +16,12 @@ const LARGEST_PAGE: usize = 1000;
 pub(crate) fn matching<'a>(call: &'a Call, kind: Kind, mesh: Option<&str>) -> Result<Vec<&'a Arc<Resource>>, Problem> {
     call.authorize_list(kind, mesh)?;
     let filter = Filter::parse(call)?;
-    let keep = |resource: &&Arc<Resource>| filter.keeps(resource) && call.may_read(&resource.key);
-    Ok(match mesh {
-        Some(mesh) => call.snapshot.list_in(kind, mesh).filter(keep).collect(),
-        None => call.snapshot.list(kind).filter(keep).collect(),
-    })
+    // Keys lie side by side and resources all over the heap, so a long list is quick only if it looks at no more.
+    let by_key_alone = filter.labels.is_empty() && filter.tags.is_empty() && call.parameter("gateway").is_none();
+    let keep = |(key, resource): &(&Key, &Arc<Resource>)| {
+        key.name.contains(filter.name) && (by_key_alone || filter.keeps(resource)) && call.may_read(key)
+    };
+    Ok(call.snapshot.entries(kind, mesh).filter(keep).map(|(_, resource)| resource).collect())
 }
 
 /// Answers with the page that the query asks for. Only its items are rendered.

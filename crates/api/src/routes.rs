@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use percent_encoding::percent_decode_str;
-use ursa_model::{Key, Kind, Scope, ServiceInsight, read::replacement_for, syntax};
+use ursa_model::{Key, Kind, Mesh, Scope, ServiceInsight, read::replacement_for, syntax};
 
 use crate::{
     Api, Problem,
@@ -58,7 +58,12 @@ async fn route(
     }
     caller.admit(method != Method::GET)?;
     let query = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-    let call = Call { snapshot: api.store.fresh().await?, api, caller, actor, request, scheme, query };
+    let snapshot = match (method, segments.as_slice(), api.store.snapshot()) {
+        // Admission reads afresh for itself, and until then a write needs only its mesh.
+        (&Method::PUT, ["meshes", mesh, _, _], known) if known.contains(&Key::global::<Mesh>(*mesh)) => known,
+        _ => api.store.fresh().await?,
+    };
+    let call = Call { snapshot, api, caller, actor, request, scheme, query };
     match (method, segments.as_slice()) {
         (&Method::GET, ["openapi.json"]) => json(crate::openapi(call.api.store.registry())),
         (&Method::GET, ["config"]) => json(&call.api.settings.shown),

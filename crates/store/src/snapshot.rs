@@ -115,6 +115,14 @@ impl Snapshot {
         self.list_prefixed(kind, mesh, "")
     }
 
+    /// A kind's resources with their keys, in one mesh or in all.
+    pub fn entries(&self, kind: Kind, mesh: Option<&str>) -> impl Iterator<Item = (&Key, &Arc<Resource>)> + use<'_> {
+        let (first, only) = (Key::new(kind, mesh.unwrap_or_default(), ""), mesh.map(Str::new));
+        let rest = self.tables.get(&kind).map(|table| table.range(first..)).into_iter().flatten();
+        rest.take_while(move |(key, _)| only.as_ref().is_none_or(|mesh| key.mesh == *mesh))
+            .map(|(key, slot)| (key, &slot.0))
+    }
+
     /// The resources of one kind and mesh whose names start with `prefix`.
     pub fn list_prefixed(
         &self,
