@@ -18,7 +18,8 @@ pub(crate) const INGRESS_KNOWN_HEADER: &str = "ursa-ingress-known";
 
 pub(crate) const HASH_SUFFIX: &str = "hash-suffix";
 pub(crate) const BATCHES: &str = "ursa-batches";
-pub(crate) const HEADER_FEATURES: [&str; 3] = ["zone-ping-health", HASH_SUFFIX, BATCHES];
+pub(crate) const QUESTIONS: &str = "ursa-questions";
+pub(crate) const HEADER_FEATURES: [&str; 4] = ["zone-ping-health", HASH_SUFFIX, BATCHES, QUESTIONS];
 const NODE_FEATURES: [&str; 6] =
     ["zone-token", HASH_SUFFIX, "hg-mz-selector", "producer-policy-flow", "optional-top-level-target-ref", BATCHES];
 

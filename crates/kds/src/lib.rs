@@ -14,6 +14,7 @@ mod greeting;
 mod holdings;
 mod import;
 mod names;
+mod question;
 mod receiver;
 mod sender;
 mod stream;
@@ -28,6 +29,7 @@ mod wire {
 
 pub use admin::{AdminQuery, EnvoyAdmin};
 pub use names::{hashed_name, is_zone_name};
+pub use question::{Answerers, Question};
 
 /// The most that either side takes in one message.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;

@@ -10,6 +10,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use auth::{Auth, AuthMode, Exemption, ZoneTokens};
 pub use forward::ForwardError;
+use prost::bytes::Bytes;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{codec::CompressionEncoding::Gzip, service::Routes};
@@ -92,6 +93,11 @@ impl Server {
     /// Asks a proxy's zone for Envoy's own view. `proxy` is global's copy of a Dataplane, ZoneIngress or ZoneEgress.
     pub async fn envoy_admin(&self, proxy: &Resource, query: AdminQuery) -> Result<Vec<u8>, ForwardError> {
         self.0.forwarder.ask(&self.0.store.snapshot(), proxy, query).await
+    }
+
+    /// Asks a zone that is connected to this replica. `question` and the answer are a [`crate::Question`]'s JSON.
+    pub async fn question(&self, zone: &Str, subject: &str, question: Bytes) -> Result<Vec<u8>, ForwardError> {
+        self.0.forwarder.question(&self.0.store.snapshot(), zone, subject, question).await
     }
 
     async fn review_streams(&self) {

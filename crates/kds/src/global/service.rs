@@ -154,7 +154,8 @@ impl Server {
 
     async fn admin_stream(&self, topic: Topic, request: Request<Streaming<AdminResponse>>) -> Reply<AdminRequest> {
         let pass = self.admit(Caller::of(&request)?).await?;
-        let (line, requests) = self.0.forwarder.open(pass.caller.zone.clone(), topic);
+        let takes_questions = greeting::has_feature(request.metadata(), greeting::QUESTIONS);
+        let (line, requests) = self.0.forwarder.open(pass.caller.zone.clone(), topic, takes_questions);
         Ok(self.serve(pass, ReceiverStream::new(requests), line.listen(request.into_inner())))
     }
 

@@ -1,5 +1,6 @@
 mod machines;
 mod network;
+mod questions;
 mod repair;
 mod wire;
 

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 use ursa_model::Str;
 use ursa_store::Store;
 
-use crate::{EnvoyAdmin, catalog::Publisher, export::Direction};
+use crate::{Answerers, EnvoyAdmin, catalog::Publisher, export::Direction};
 
 /// A session that lasted this long was healthy, so the next retry is quick again.
 const HEALTHY_AFTER: Duration = Duration::from_secs(10);
@@ -32,6 +32,7 @@ pub struct Settings {
     pub max_backoff: Duration,
     /// How often the copies are compared with what global sent. Zero means never.
     pub drift_check_interval: Duration,
+    pub answerers: Answerers,
 }
 
 pub enum Token {

@@ -38,7 +38,7 @@ use crate::{
 };
 
 const KUMA_MAX_MESSAGE_BYTES: usize = 10 << 20;
-const ADMIN_REQUESTS_AT_ONCE: usize = 8;
+const ADMIN_REQUESTS_AT_ONCE: usize = 32;
 const DEFAULT_HEALTH_CHECK_INTERVAL: Duration = Duration::from_secs(300);
 const REPEAT_ALARM_EVERY: Duration = Duration::from_secs(60);
 
@@ -68,7 +68,8 @@ impl Line {
     }
 
     fn service(&self) -> GlobalKdsServiceClient<Channel> {
-        GlobalKdsServiceClient::new(self.channel.clone()).accept_compressed(Gzip)
+        let client = GlobalKdsServiceClient::new(self.channel.clone());
+        client.accept_compressed(Gzip).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 }
 
@@ -183,6 +184,9 @@ impl Session<'_> {
         const ENVELOPE_BYTES: usize = 1024;
         let query = AdminQuery::from_wire(topic, &request);
         let result = match self.store.registry().by_name(&request.resource_type) {
+            _ if !request.subject.is_empty() => {
+                self.settings.answerers.answer(&request.subject, &request.question).await
+            }
             Some(kind) => self.admin.fetch(&Key::new(kind, request.resource_mesh, request.resource_name), query).await,
             None => Err(format!("{:?} is not a kind of proxy", request.resource_type)),
         };

@@ -29,7 +29,7 @@ impl Embedded {
             return Ok(kds::server(core, Default::default()).router());
         }
         let driver = Driver::in_task(&core.store, installation(&core.settings), completion(core));
-        kds::dial(core, Some(global))?;
+        kds::dial(core, Some(global), Default::default())?;
         driver.ready().await?;
         Ok(dp_server::xds(core, driver, Vec::new()))
     }

@@ -8,7 +8,7 @@ use ursa_control::{
     tokens::{Tokens, ZoneClaims},
 };
 use ursa_kds::{
-    AdminQuery,
+    AdminQuery, Answerers,
     global::{self, Auth, AuthMode, Server},
     zone::{self, Dial, Token},
 };
@@ -50,7 +50,7 @@ pub fn server(core: &Core, replica_address: Str) -> Server {
 }
 
 /// Syncs with global whenever this instance leads, if the zone is federated. `over` stands in for the network.
-pub fn dial(core: &Core, over: Option<Arc<dyn Dial>>) -> Result<()> {
+pub fn dial(core: &Core, over: Option<Arc<dyn Dial>>, answerers: Answerers) -> Result<()> {
     let settings = &core.settings;
     let Some(global) = settings.global_address.clone() else { return Ok(()) };
     let trust = Trust::new(settings.kds_root_ca_file.as_deref(), settings.kds_skip_verify)?;
@@ -70,6 +70,7 @@ pub fn dial(core: &Core, over: Option<Arc<dyn Dial>>) -> Result<()> {
         first_backoff: settings.first_backoff,
         max_backoff: settings.max_backoff,
         drift_check_interval: settings.drift_check_interval.to_std(),
+        answerers,
     };
     let (store, admin) = (core.store.clone(), Proxies(core.envoy_admin.clone()));
     core.tasks.drop_on_stop(async move {

@@ -145,7 +145,7 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     } else {
         let driver = start_driver(&core)?;
         api::serve(&core, Inspection::Zone(core.envoy_admin.clone(), driver.clone()))?;
-        kds::dial(&core, None)?;
+        kds::dial(&core, None, ursa_kds::Answerers::default())?;
         if settings.is_federated_zone() {
             readiness.send_replace(Some("waiting for the first sync from global"));
         }

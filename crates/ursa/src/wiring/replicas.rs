@@ -1,16 +1,22 @@
-//! Passes a question about a proxy to the replica of global that holds the stream of the proxy's zone.
+//! Passes a question for a zone to the replica of global that holds the zone's stream.
 //!
 //! The replicas trust one CA, which they share through the store and use for nothing else.
 
 use std::{net::IpAddr, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use axum::{Json, Router, extract::State, http::StatusCode, routing::post};
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{DefaultBodyLimit, Path, State},
+    http::StatusCode,
+    routing::post,
+};
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use ursa_identity::{Authority, San, generate_admin_ca, secret_names::REPLICA_CA};
 use ursa_kds::{
-    AdminQuery,
+    AdminQuery, Question,
     global::{ForwardError, Server},
 };
 use ursa_model::{GlobalSecret, Key, Resource, Str, Timestamp};
@@ -35,13 +41,14 @@ pub struct Port {
 }
 
 /// Asks any zone, whichever replica it is connected to.
+#[derive(Clone)]
 pub struct Zones {
     kds: Server,
     replicas: Option<reqwest::Client>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Question {
+struct AboutProxy {
     kind: Str,
     mesh: Str,
     name: Str,
@@ -69,7 +76,10 @@ impl Zones {
         let own = authority.issue(&[San::host(&host)], Timestamp::now(), CERTIFICATE_LIFETIME)?;
         let (identity, ca) = (Identity::new(own.cert_pem, own.key_pem), authority.cert_pem().as_bytes());
 
-        let router = Router::new().route(PATH, post(answer)).with_state((store.clone(), kds.clone()));
+        let router = Router::new()
+            .route(PATH, post(answer))
+            .route("/zones/{zone}/{subject}", post(pass_on).layer(DefaultBodyLimit::disable()))
+            .with_state((store.clone(), kds.clone()));
         let only_replicas = tls::server_config(&identity, Some(ca))?;
         tracing::info!(%address, "serving the other replicas");
         tasks.finish_on_stop(ursa_net::serve(listener, Some(only_replicas), router, tasks.stop.clone()));
@@ -88,17 +98,33 @@ impl Zones {
         let result = self.kds.envoy_admin(proxy, query).await;
         if let (Err(elsewhere @ ForwardError::Elsewhere { address, .. }), Some(client)) = (&result, &self.replicas) {
             let Key { kind, mesh, name } = proxy.key.clone();
-            let question = Question { kind: kind.name.into(), mesh, name, query };
-            return ask(client, address, &question)
+            let question = AboutProxy { kind: kind.name.into(), mesh, name, query };
+            return send(client.post(format!("https://{address}{PATH}")).json(&question))
                 .await
                 .map_err(|error| format!("{elsewhere}: {}", error.root_cause()));
         }
         result.map_err(|error| error.to_string())
     }
+
+    /// Fails with a sentence that names the zone and says why, as when it is offline or runs Kuma.
+    pub async fn ask<Q: Question>(&self, zone: &Str, question: &Q) -> Result<Q::Answer, String> {
+        let question = Bytes::from(serde_json::to_vec(question).map_err(|error| error.to_string())?);
+        let answer = match (self.kds.question(zone, Q::SUBJECT, question.clone()).await, &self.replicas) {
+            (Err(ForwardError::Elsewhere { address, instance, .. }), Some(client)) => {
+                let request = client.post(format!("https://{address}/zones/{zone}/{}", Q::SUBJECT)).body(question);
+                send(request).await.map_err(|error| match error.downcast_ref::<reqwest::Error>() {
+                    Some(_) => format!("zone {zone} is connected to replica {instance}: {}", error.root_cause()),
+                    None => error.to_string(),
+                })
+            }
+            (result, _) => result.map_err(|error| error.to_string()),
+        };
+        serde_json::from_slice(&answer?).map_err(|error| format!("zone {zone} gave an unreadable answer: {error}"))
+    }
 }
 
-async fn ask(client: &reqwest::Client, address: &str, question: &Question) -> Result<Vec<u8>> {
-    let response = client.post(format!("https://{address}{PATH}")).json(question).send().await?;
+async fn send(request: reqwest::RequestBuilder) -> Result<Vec<u8>> {
+    let response = request.send().await?;
     let (status, body) = (response.status(), response.bytes().await?);
     ensure!(status.is_success(), "{}", String::from_utf8_lossy(&body));
     Ok(body.into())
@@ -107,12 +133,21 @@ async fn ask(client: &reqwest::Client, address: &str, question: &Question) -> Re
 /// Never forwards again, so two replicas that each name the other cannot loop.
 async fn answer(
     State((store, kds)): State<(Store, Server)>,
-    Json(Question { kind, mesh, name, query }): Json<Question>,
+    Json(AboutProxy { kind, mesh, name, query }): Json<AboutProxy>,
 ) -> Result<Vec<u8>, (StatusCode, String)> {
     let key = store.registry().by_name(&kind).map(|kind| Key::new(kind, mesh, name));
     let proxy = key.and_then(|key| store.snapshot().get(&key).cloned());
     let proxy = proxy.ok_or((StatusCode::NOT_FOUND, "it does not know this proxy".to_owned()))?;
     kds.envoy_admin(&proxy, query).await.map_err(|error| (StatusCode::BAD_GATEWAY, error.to_string()))
+}
+
+/// As [`answer`], for a typed question.
+async fn pass_on(
+    State((_, kds)): State<(Store, Server)>,
+    Path((zone, subject)): Path<(Str, String)>,
+    question: Bytes,
+) -> Result<Vec<u8>, (StatusCode, String)> {
+    kds.question(&zone, &subject, question).await.map_err(|error| (StatusCode::BAD_GATEWAY, error.to_string()))
 }
 
 /// The first replica makes it.
