@@ -61,6 +61,7 @@ impl Access {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Caller {
     pub user: User,
     /// What it may do everywhere. Its rules add to that.

@@ -19,7 +19,11 @@ use crate::{
 
 pub(crate) type Answer = Result<Response, Problem>;
 
+/// The parameters of writes that need no value.
+const FLAGS: [&str; 2] = ["dryRun", "force"];
+
 /// One request, once it is known who makes it.
+#[derive(Clone)]
 pub(crate) struct Call {
     pub api: Arc<Api>,
     pub caller: Caller,
@@ -44,6 +48,27 @@ impl Call {
             "false" | "0" => Ok(Some(false)),
             _ => Err(Problem::field(name, "must be true or false")),
         }
+    }
+
+    pub fn number(&self, name: &str) -> Result<Option<u64>, Problem> {
+        self.parameter(name).map(str::parse).transpose().map_err(|_| Problem::field(name, "must be a whole number"))
+    }
+
+    /// For a write, which would do something else if a misspelt or empty parameter were ignored.
+    pub fn allow_only(&self, names: &[&str]) -> Result<(), Problem> {
+        for (name, value) in &self.query {
+            if !names.contains(&name.as_str()) {
+                return Err(Problem::field(name, format!("is not a parameter here; these are: {}", names.join(", "))));
+            }
+            if value.is_empty() && !FLAGS.contains(&name.as_str()) {
+                return Err(Problem::field(name, "needs a value"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn require_ledger(&self) -> Result<(), Problem> {
+        if self.api.store.has_ledger() { Ok(()) } else { Err(ursa_store::Error::NoLedger.into()) }
     }
 
     pub fn authorize(&self, verb: Verb, key: &Key) -> Result<(), Problem> {

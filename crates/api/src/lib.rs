@@ -1,9 +1,12 @@
 //! The REST API. It is generic over kind descriptors, reads the store's snapshot, and does all else through [`ports`].
 
+mod apply;
 mod audit;
 mod auth;
 mod call;
 mod catalogue;
+mod change;
+mod history;
 mod insights;
 mod inspect;
 mod list;
@@ -11,13 +14,17 @@ mod openapi;
 mod overview;
 pub mod ports;
 mod problem;
+mod prune;
 mod read;
 mod roles;
+mod rollback;
+mod rollouts;
 mod rotation;
 mod routes;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod watch;
 mod write;
 
 use std::sync::Arc;
@@ -28,6 +35,7 @@ use axum::Router;
 pub use openapi::document as openapi;
 pub use problem::Problem;
 pub use roles::Roles;
+use tokio_util::sync::CancellationToken;
 use ursa_model::{Str, read::Decoder};
 use ursa_store::Store;
 
@@ -52,6 +60,8 @@ pub struct Api {
     pub store: Store,
     pub decoder: Decoder,
     pub settings: Settings,
+    /// Ends the answers that would otherwise go on.
+    pub stopping: CancellationToken,
     pub admission: Box<dyn ports::Admission>,
     pub tokens: Box<dyn ports::Tokens>,
     pub authorities: Box<dyn ports::Authorities>,

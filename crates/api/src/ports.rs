@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use ursa_model::{
     FieldError, HostnameGenerator, Key, Kind, Kri, Resource, Str,
+    rollout::{Order, Staging},
     rotation::{RotationProgress, RotationRequest},
     service::Selector,
 };
-use ursa_store::{Expect, Outcome, Snapshot};
+use ursa_store::{Change, Expect, Outcome, Snapshot};
 
 use crate::{Problem, User};
 
@@ -18,27 +19,44 @@ pub trait Admission: Send + Sync {
     /// Why this control plane takes no writes of `kind`, if it does not.
     fn read_only_reason(&self, kind: Kind) -> Option<String>;
 
-    /// Writes all the resources or none.
-    async fn apply(
-        &self,
-        writes: Vec<(Resource, Option<Expect>)>,
-        author: Str,
-        dry_run: bool,
-    ) -> Result<Applied, Refusal>;
+    /// Makes all the changes or none.
+    async fn apply(&self, request: Request) -> Result<Applied, Refusal>;
 
     /// Returns the revision.
     async fn delete(&self, key: &Key, expect: Option<Expect>, author: Str) -> Result<u64, Refusal>;
+
+    async fn steer(&self, rollout: u64, order: Order, author: Str) -> Result<(), Refusal>;
 }
 
+#[derive(Default)]
+pub struct Request {
+    /// Each with what its key must hold beforehand, if that matters.
+    pub writes: Vec<(Resource, Option<Expect>)>,
+    /// Their positions follow those of `writes`.
+    pub deletions: Vec<(Key, Option<Expect>)>,
+    pub author: Str,
+    pub dry_run: bool,
+    /// It is a rollback.
+    pub restores: bool,
+    pub staging: Option<Staging>,
+}
+
+#[derive(Default)]
 pub struct Applied {
     pub revision: u64,
-    /// Each resource's outcome and warnings.
+    /// The outcome and warnings of each write, and then of each deletion.
     pub results: Vec<(Outcome, Vec<FieldError>)>,
+    /// After a dry run, all that the commit would change.
+    pub changes: Vec<Change>,
+    /// The rollout that it started.
+    pub rollout: Option<u64>,
 }
 
 pub enum Refusal {
     /// Each fault, with the position of its resource.
     Invalid(Vec<(usize, FieldError)>),
+    /// It does not hold what was expected.
+    Stale(Key),
     Other(Problem),
 }
 

@@ -9,14 +9,14 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use percent_encoding::percent_decode_str;
-use ursa_model::{Key, Kind, Mesh, Scope, ServiceInsight, read::replacement_for, syntax};
+use ursa_model::{Key, Kind, Mesh, Scope, ServiceInsight, read::replacement_for, rollout::Order, syntax};
 
 use crate::{
-    Api, Problem,
+    Api, Problem, apply,
     audit::Actor,
     auth::Caller,
     call::{Answer, Call, json},
-    catalogue, insights, inspect, overview, read, rotation, tokens, write,
+    catalogue, history, insights, inspect, overview, read, rollback, rollouts, rotation, tokens, watch, write,
 };
 
 pub(crate) async fn serve(api: Arc<Api>, scheme: &'static str, request: Request) -> Response {
@@ -73,11 +73,22 @@ async fn route(
         (&Method::GET, ["global-insights"]) => insights::global_counts(&call),
         (&Method::GET, ["_kri", kri]) => read::by_kri(&call, kri),
         (&Method::POST, ["tokens", kind]) => tokens::issue(&call, kind, body).await,
-        (&Method::POST, ["_apply"]) => write::apply(&call, body).await,
+        (&Method::POST, ["_apply"]) => apply::apply(&call, body).await,
+        (&Method::GET, ["_history"]) => history::commits(&call).await,
+        (&Method::GET, ["_history", revision]) => history::of_commit(&call, revision).await,
+        (&Method::POST, ["_history", revision, "_rollback"]) => rollback::commit(&call, revision).await,
+        (&Method::GET, ["_rollouts"]) => rollouts::all(&call),
+        (&Method::GET, ["_rollouts", id]) => rollouts::one(&call, id).await,
+        (&Method::POST, ["_rollouts", id, "_resume"]) => rollouts::steer(&call, id, Order::Resume).await,
+        (&Method::POST, ["_rollouts", id, "_abort"]) => rollouts::steer(&call, id, Order::Abort).await,
+        (_, ["_history" | "_rollouts", ..]) => Err(Problem::not_allowed(format!("this path does not take {method}"))),
         (&Method::POST, ["_accept-global"]) => write::accept_global(&call).await,
         (&Method::POST, ["meshes", mesh, "_ca-rotation"]) => rotation::start(&call, mesh, body).await,
         (&Method::GET, ["meshes", mesh, "_ca-rotation"]) => rotation::progress(&call, mesh).await,
         (_, ["tokens", _] | ["_apply" | "_accept-global"]) => Err(Problem::not_allowed("this path takes POST")),
+        (_, ["meshes", mesh, last @ ("_history" | "_rollback")]) => {
+            resources(&call, method, None, "meshes", &[mesh, last], body).await
+        }
         (_, ["meshes", mesh, plural, rest @ ..]) => resources(&call, method, Some(mesh), plural, rest, body).await,
         (_, [plural, rest @ ..]) => resources(&call, method, None, plural, rest, body).await,
         (_, []) => Err(Problem::not_allowed("this path takes GET")),
@@ -110,6 +121,9 @@ async fn resources(
     }
     let key = |name: &str| Key::new(kind, mesh.unwrap_or_default(), name);
     match (method, rest.as_slice()) {
+        (&Method::GET, rest) if call.flag("watch")? == Some(true) => watch::start(call, kind, mesh, rest),
+        (&Method::GET, [name, "_history"]) => history::of_resource(call, key(name)).await,
+        (&Method::POST, [name, "_rollback"]) => rollback::resource(call, key(name)).await,
         (&Method::GET, []) if kind.is::<ServiceInsight>() => insights::services(call, mesh),
         (&Method::GET, [name]) if kind.is::<ServiceInsight>() => insights::service(call, &key(name)),
         (&Method::GET, []) => read::all(call, kind, mesh),

@@ -4,23 +4,17 @@ use axum::{
     http::{StatusCode, header},
     response::IntoResponse,
 };
-use serde::Serialize;
 use serde_json::json;
-use tokio::sync::Semaphore;
-use ursa_model::{FieldError, Key, Scope, Str, read::Document};
+use ursa_model::{FieldError, Key, Scope, Str};
 use ursa_store::{Expect, Outcome};
 
 use crate::{
     Problem, REVISION_HEADER,
     auth::Access,
     call::{Answer, Call},
-    ports::Refusal,
-    problem::Invalid,
+    ports::{Refusal, Request},
     roles::Verb,
 };
-
-/// Reading a large file takes several times its size in memory, so only this many are read at once.
-static READERS: Semaphore = Semaphore::const_new(2);
 
 pub(crate) async fn put(call: &Call, key: Key, body: Body) -> Answer {
     let expect = may_write(call, Verb::Write, &key)?;
@@ -41,7 +35,8 @@ pub(crate) async fn put(call: &Call, key: Key, body: Body) -> Answer {
         return Err(Problem::invalid(differing.map(|(field, _, wanted)| contradiction(field, wanted))));
     }
 
-    let applied = call.api.admission.apply(vec![(resource, expect)], author(call), false).await?;
+    let request = Request { writes: vec![(resource, expect)], author: author(call), ..Request::default() };
+    let applied = call.api.admission.apply(request).await?;
     let (outcome, warnings) = applied.results.into_iter().next().unwrap_or((Outcome::Unchanged, Vec::new()));
     record(call, &key, outcome, applied.revision);
     let status = if outcome == Outcome::Created { StatusCode::CREATED } else { StatusCode::OK };
@@ -55,57 +50,6 @@ pub(crate) async fn delete(call: &Call, key: Key) -> Answer {
     let revision = call.api.admission.delete(&key, expect, author(call)).await?;
     record(call, &key, Outcome::Deleted, revision);
     Ok(([(REVISION_HEADER, revision.to_string())], Json(json!({}))).into_response())
-}
-
-/// What became of one document of an apply.
-#[derive(Serialize)]
-struct Item<'a> {
-    r#type: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    mesh: &'a str,
-    name: &'a str,
-    result: &'static str,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<Invalid>,
-}
-
-/// Writes all the documents in the body, or none.
-pub(crate) async fn apply(call: &Call, body: Body) -> Answer {
-    require_writable(call)?;
-    if let Some((name, _)) = call.query.iter().find(|(name, _)| name != "dryRun") {
-        // Ignoring a misspelt dryRun would write.
-        return Err(Problem::field(name, "is not a parameter of this path, which takes only dryRun"));
-    }
-    let dry_run = call.flag("dryRun")?.unwrap_or(false);
-    let decoder = call.api.decoder.clone();
-    let bytes = call.read(body, decoder.limits().apply_bytes, decoder.limits().apply_too_big()).await?;
-    let turn = READERS.acquire().await.map_err(Problem::internal)?;
-    let reading = tokio::task::spawn_blocking(move || decoder.read(&bytes, &Default::default()));
-    let documents: Vec<Document> = reading.await.map_err(Problem::internal)?.map_err(Problem::invalid)?;
-    drop(turn);
-    if documents.is_empty() {
-        return Err(Problem::bad_request("the body holds no resources"));
-    }
-    documents.iter().try_for_each(|document| call.authorize(Verb::Write, &document.resource.key))?;
-
-    let writes = documents.iter().map(|document| (document.resource.clone(), None)).collect();
-    let applied = call.api.admission.apply(writes, author(call), dry_run).await.map_err(|refusal| match refusal {
-        Refusal::Invalid(errors) => {
-            Problem::invalid(errors.iter().filter_map(|(index, error)| Some(documents.get(*index)?.locate(error))))
-        }
-        Refusal::Other(problem) => problem,
-    })?;
-    let mut items = Vec::new();
-    for (document, (outcome, warnings)) in documents.iter().zip(applied.results) {
-        let key = &document.resource.key;
-        if !dry_run {
-            record(call, key, outcome, applied.revision);
-        }
-        let warnings = warnings.iter().map(|warning| document.locate(warning).into()).collect();
-        items.push(Item { r#type: key.kind.name, mesh: &key.mesh, name: &key.name, result: word(outcome), warnings });
-    }
-    let body = Json(json!({"revision": applied.revision, "dryRun": dry_run, "items": items}));
-    Ok(([(REVISION_HEADER, applied.revision.to_string())], body).into_response())
 }
 
 pub(crate) async fn accept_global(call: &Call) -> Answer {
@@ -132,6 +76,11 @@ fn may_write(call: &Call, verb: Verb, key: &Key) -> Result<Option<Expect>, Probl
     if key.kind.scope == Scope::Mesh {
         call.require_mesh(&key.mesh)?;
     }
+    condition(call)
+}
+
+/// What `If-Match` or `If-None-Match` asks for.
+pub(crate) fn condition(call: &Call) -> Result<Option<Expect>, Problem> {
     let text = |name| call.request.headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
     match (text(header::IF_MATCH), text(header::IF_NONE_MATCH)) {
         (None, None) => Ok(None),
@@ -145,22 +94,13 @@ fn may_write(call: &Call, verb: Verb, key: &Key) -> Result<Option<Expect>, Probl
     }
 }
 
-fn author(call: &Call) -> Str {
+pub(crate) fn author(call: &Call) -> Str {
     Str::new(&call.caller.user.name)
-}
-
-fn word(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Created => "created",
-        Outcome::Changed => "changed",
-        Outcome::Unchanged => "unchanged",
-        Outcome::Deleted => "deleted",
-    }
 }
 
 fn record(call: &Call, key: &Key, outcome: Outcome, revision: u64) {
     if outcome != Outcome::Unchanged {
-        call.actor.did(word(outcome), key, Some(revision));
+        call.actor.did(outcome.as_str(), key, Some(revision));
     }
 }
 
@@ -168,7 +108,16 @@ impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Invalid(errors) => Self::invalid(errors.into_iter().map(|(_, error)| error)),
+            Refusal::Stale(key) => {
+                Self::new(StatusCode::PRECONDITION_FAILED, format!("{key} is not at the version that was expected"))
+            }
             Refusal::Other(problem) => problem,
         }
+    }
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Self::Other(problem)
     }
 }

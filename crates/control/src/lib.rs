@@ -6,5 +6,6 @@ pub mod driver;
 pub mod envoy_admin;
 pub mod ingresses;
 pub mod proxies;
+pub mod rollout;
 pub mod rotation;
 pub mod tokens;

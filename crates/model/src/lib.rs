@@ -8,6 +8,7 @@ mod macros;
 
 mod check;
 mod duration;
+pub mod history;
 mod key;
 mod kind;
 mod kinds;
@@ -19,6 +20,7 @@ pub mod read;
 mod registry;
 mod resource;
 pub mod rest;
+pub mod rollout;
 pub mod rotation;
 mod rules;
 mod scalar;

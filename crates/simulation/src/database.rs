@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    ops::Range,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -15,7 +16,8 @@ use tokio::{
 use ursa_model::{Key, Resource, Str};
 use ursa_store::{
     Authorship, Error, Feed, Fence, Instance, Ledger, Membership, Result,
-    backend::{Begun, Edit, Entry, Position, Row, Transaction, Update},
+    backend::{Begun, Entry, Position, Row, Transaction, Update},
+    history::{Edit, Log, Topic},
 };
 use uuid::Uuid;
 
@@ -210,7 +212,11 @@ impl Ledger for Session {
         Ok(Begun { transaction: Box::new(Writer { client: client.clone(), lock, ends }), missed, fence })
     }
 
-    async fn history(&self, _: &Key) -> Result<Vec<Edit>> {
+    async fn history(&self, _: Topic<'_>) -> Result<Vec<Edit>> {
+        Err(Error::NoLedger)
+    }
+
+    async fn log(&self, _: Range<u64>, _: usize) -> Result<Log> {
         Err(Error::NoLedger)
     }
 

@@ -1,18 +1,20 @@
-use std::{fs::File, sync::Arc, time::Duration};
+use std::{fs::File, ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
-use ursa_model::{Key, Registry};
+use ursa_model::Registry;
 use ursa_store::{
     Error, Feed, Fence, Instance, Ledger, Membership, Result,
-    backend::{Begun, Edit, Position, Update},
+    backend::{Begun, Position, Update},
+    history::{DEFAULT_COMMITS_KEPT, Edit, Log, Topic},
 };
 use uuid::Uuid;
 
 use crate::{
     Keyring, OpenError,
     connection::{Arg, Connection, Connections, Target, only},
+    history::History,
     lease,
     listener::Stirring,
     read::{self, Head},
@@ -50,6 +52,7 @@ pub struct SqlLedger {
     keyring: Arc<Keyring>,
     connections: Arc<Connections>,
     dialect: Dialect,
+    commits_kept: usize,
     /// Only for Postgres, which replicas share.
     listening: Option<(Arc<Stirring>, AbortOnDropHandle<()>)>,
     /// Only for SQLite, which they must not.
@@ -67,7 +70,14 @@ impl SqlLedger {
             }
         };
         let (keyring, connections) = (Arc::default(), Arc::new(connections));
-        Self { registry, keyring, connections, dialect, listening, file_lock: Mutex::new(file_lock) }
+        let file_lock = Mutex::new(file_lock);
+        Self { registry, keyring, connections, dialect, commits_kept: DEFAULT_COMMITS_KEPT, listening, file_lock }
+    }
+
+    /// Keeps the versions of this many commits.
+    #[must_use]
+    pub fn with_history(self, commits_kept: usize) -> Self {
+        Self { commits_kept, ..self }
     }
 
     /// Brings every stored secret under the keyring's first key. Fails if one is under a key that it lacks.
@@ -113,8 +123,13 @@ impl SqlLedger {
             stirring,
             from_revision: position.revision,
             keyring: self.keyring.clone(),
+            commits_kept: self.commits_kept,
         };
         Ok(Begun { transaction: Box::new(writer), missed, fence: Fence(head.2.cast_unsigned()) })
+    }
+
+    fn past(&self) -> History<'_> {
+        History { registry: &self.registry, keyring: &self.keyring, commits_kept: self.commits_kept }
     }
 
     /// A connection with a transaction open.
@@ -179,9 +194,14 @@ impl Ledger for SqlLedger {
         self.try_begin(after).await.map_err(Error::unavailable)
     }
 
-    async fn history(&self, key: &Key) -> Result<Vec<Edit>> {
+    async fn history(&self, topic: Topic<'_>) -> Result<Vec<Edit>> {
         let mut connection = self.connection().await?;
-        self.finish(read::history(&mut connection, &self.registry, &self.keyring, key).await, connection).await
+        self.finish(self.past().edits(&mut connection, topic).await, connection).await
+    }
+
+    async fn log(&self, revisions: Range<u64>, most: usize) -> Result<Log> {
+        let mut connection = self.connection().await?;
+        self.finish(self.past().log(&mut connection, revisions, most).await, connection).await
     }
 
     async fn has_commit(&self, id: Uuid) -> Result<bool> {

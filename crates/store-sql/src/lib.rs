@@ -1,6 +1,7 @@
 //! The SQLite and Postgres backends. They share one schema and nearly all of their SQL.
 
 mod connection;
+mod history;
 mod keyring;
 mod lease;
 mod ledger;

@@ -1,11 +1,11 @@
-//! The change feed and the history.
+//! The change feed.
 
 use std::sync::Arc;
 
-use ursa_model::{Key, Registry};
+use ursa_model::Registry;
 use ursa_store::{
-    Authorship, Change, RawKey,
-    backend::{Edit, Position, Row, Update},
+    Authorship, RawKey,
+    backend::{Position, Row, Update},
 };
 
 use crate::{
@@ -71,33 +71,11 @@ impl Found {
     }
 }
 
-pub(crate) async fn history(
-    connection: &mut Connection,
-    registry: &Registry,
-    keyring: &Keyring,
-    key: &Key,
-) -> sqlx::Result<Vec<Edit>> {
-    const EDITS: &str = "SELECT revision, id, author, made_at, old_body, new_body \
-        FROM ursa_edits JOIN ursa_commits USING (revision) \
-        WHERE kind = $1 AND mesh = $2 AND name = $3 ORDER BY revision DESC";
-
-    let rows = connection.query(EDITS, &[key.kind.name, &key.mesh, &key.name].map(Arg::Text)).await?;
-    let side = |body: Option<String>| {
-        body.map(|body| record::decode(registry, keyring, key.clone(), &body).map(Arc::new).map_err(undecodable))
-            .transpose()
-    };
-    let edit = |(revision, id, author, time, old, new)| {
-        let change = Change::new(key.clone(), side(old)?, side(new)?);
-        Ok(Edit { authorship: authorship((revision, id, author, time))?, change })
-    };
-    rows.into_iter().map(edit).collect()
-}
-
-fn authorship((revision, id, author, time): (i64, String, String, String)) -> sqlx::Result<Authorship> {
+pub(crate) fn authorship((revision, id, author, time): (i64, String, String, String)) -> sqlx::Result<Authorship> {
     let (id, time) = (id.parse().map_err(undecodable)?, time.parse().map_err(undecodable)?);
     Ok(Authorship { id, revision: revision.cast_unsigned(), author: author.into(), time })
 }
 
-fn undecodable(error: impl std::error::Error + Send + Sync + 'static) -> sqlx::Error {
+pub(crate) fn undecodable(error: impl std::error::Error + Send + Sync + 'static) -> sqlx::Error {
     sqlx::Error::Decode(Box::new(error))
 }

@@ -7,7 +7,10 @@ use ursa_store::{
     conformance::{self, assert_same, key, leader, note, notes, registry},
 };
 
-use crate::{OpenError, Postgres, SqlLedger, Sqlite, TlsMode, write::TOMBSTONES_KEPT};
+use crate::{
+    OpenError, Postgres, SqlLedger, Sqlite, TlsMode,
+    write::{COMPACT_EVERY, TOMBSTONES_KEPT},
+};
 
 async fn store(ledger: Result<SqlLedger, OpenError>) -> Store {
     Store::open(ledger.unwrap(), registry(), Options::default()).await.unwrap()
@@ -49,6 +52,20 @@ async fn postgres_conforms_across_replicas_and_keeps_everything() {
     let (one, other) = (store(database.open(registry()).await).await, store(database.open(registry()).await).await);
     conformance::run(&leader(&one).await, &other).await;
     assert_same(&one.snapshot(), &store(database.open(registry()).await).await.snapshot());
+}
+
+#[tokio::test]
+async fn history_past_its_retention_is_hidden_at_once_and_erased_later() {
+    let (folder, (_server, postgres)) = (tempfile::tempdir().unwrap(), migrated().await);
+    let sqlite = Sqlite { path: folder.path().join("ursa.db") };
+    for on_postgres in [false, true] {
+        let open = async || if on_postgres { postgres.open(registry()).await } else { sqlite.open(registry()).await };
+        let brief = store(open().await.map(|ledger| ledger.with_history(2))).await;
+        conformance::old_versions_are_forgotten_but_no_commit_is(&brief).await;
+        join_all((0..COMPACT_EVERY).map(|text| brief.put(note("", "generated", &text.to_string())))).await;
+        brief.close().await;
+        assert_eq!(store(open().await).await.history(&key("", "a")).await.unwrap().len(), 2);
+    }
 }
 
 #[tokio::test]

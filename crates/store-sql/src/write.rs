@@ -17,14 +17,14 @@ use ursa_store::{
 use crate::{
     Keyring,
     connection::{Arg, Connection, Connections},
+    history::latest_forgotten,
     listener::{CHANNEL, Stirring},
     record,
 };
 
-const COMPACT_EVERY: u64 = 1024;
+pub(crate) const COMPACT_EVERY: u64 = 1024;
 /// A reader that is further behind than this many revisions reads everything again.
 pub(crate) const TOMBSTONES_KEPT: u64 = 10_000;
-const COMMITS_WITH_HISTORY: u64 = 10_000;
 
 pub(crate) struct Writer {
     /// Holds the write lock. Closing it rolls back.
@@ -33,6 +33,7 @@ pub(crate) struct Writer {
     pub stirring: Option<Arc<Stirring>>,
     pub from_revision: u64,
     pub keyring: Arc<Keyring>,
+    pub commits_kept: usize,
 }
 
 #[async_trait]
@@ -83,7 +84,7 @@ impl Writer {
         const EDITS: &str = "ursa_edits (kind, mesh, name, revision, old_body, new_body)";
 
         let commits: Vec<_> = entries.iter().filter_map(|entry| entry.authorship.as_ref()).collect();
-        let edits: Vec<_> = entries.iter().filter(|entry| entry.authorship.is_some()).flat_map(changes).collect();
+        let edits: Vec<_> = entries.iter().flat_map(edits).collect();
         self.connection
             .insert(COMMITS, "", &commits, |it| {
                 // Postgres text cannot hold NUL, and one odd name must not fail everyone's commits.
@@ -114,13 +115,12 @@ impl Writer {
              INSERT INTO ursa_positions VALUES ({revision}, {token});"
         );
         if revision / COMPACT_EVERY != self.from_revision / COMPACT_EVERY {
-            let horizon = revision.saturating_sub(TOMBSTONES_KEPT);
+            let (horizon, forgotten) = (revision.saturating_sub(TOMBSTONES_KEPT), latest_forgotten(self.commits_kept));
             let _ = write!(
                 script,
                 "DELETE FROM ursa_positions WHERE revision < {horizon};
                  DELETE FROM ursa_resources WHERE revision < {horizon} AND body IS NULL;
-                 DELETE FROM ursa_edits WHERE revision <=
-                     (SELECT revision FROM ursa_commits ORDER BY revision DESC LIMIT 1 OFFSET {COMMITS_WITH_HISTORY});"
+                 DELETE FROM ursa_edits WHERE revision <= ({forgotten});"
             );
         }
         if let Some(stirring) = &self.stirring {
@@ -132,6 +132,10 @@ impl Writer {
 
 fn changes(entry: &Entry) -> impl Iterator<Item = (u64, &Change)> {
     entry.changes.iter().map(|change| (entry.revision, change))
+}
+
+fn edits(entry: &Entry) -> impl Iterator<Item = (u64, &Change)> {
+    entry.edits().map(|change| (entry.revision, change))
 }
 
 fn key_columns(change: &Change) -> [Arg<'_>; 3] {

@@ -1,13 +1,16 @@
 //! What a backend provides. The mirror needs only a [`Feed`]; revisions, atomic commits, fencing and history need
 //! a [`Ledger`], and Kubernetes has only [`Objects`]. Backends keep rows and know nothing of preconditions or owners.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use ursa_model::{Key, Resource};
+use ursa_model::Resource;
 use uuid::Uuid;
 
-use crate::{Authorship, Change, Error, Fence, Instance, Membership, RawKey, Result};
+use crate::{
+    Authorship, Change, Error, Fence, Instance, Membership, RawKey, Result,
+    history::{Edit, Log, Topic},
+};
 
 /// An ordered record of what was written. Every call must fail, rather than hang, when the backend stalls.
 #[async_trait]
@@ -44,8 +47,11 @@ pub trait Ledger: Feed {
     /// Takes the write lock, and reads what the caller has missed.
     async fn begin(&self, after: Position) -> Result<Begun>;
 
-    /// What operators have done to `key`, newest first.
-    async fn history(&self, key: &Key) -> Result<Vec<Edit>>;
+    /// The edits that are still kept: newest first, and then in key order.
+    async fn history(&self, topic: Topic<'_>) -> Result<Vec<Edit>>;
+
+    /// The latest commits within `revisions` that have edits.
+    async fn log(&self, revisions: Range<u64>, most: usize) -> Result<Log>;
 
     /// Whether an operator's commit is part of this store's past.
     async fn has_commit(&self, id: Uuid) -> Result<bool>;
@@ -120,11 +126,11 @@ pub struct Entry {
     pub changes: Vec<Change>,
 }
 
-/// What an operator's commit did to one resource.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Edit {
-    pub authorship: Authorship,
-    pub change: Change,
+impl Entry {
+    /// The changes that the history keeps: an operator's, but not what the control plane notes beside them.
+    pub fn edits(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| self.authorship.is_some() && !change.key().kind.internal)
+    }
 }
 
 /// One consistent read.

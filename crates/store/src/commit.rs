@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
-use ursa_model::{Key, Resource, Str, Timestamp};
+use ursa_model::{Key, Resource, Str, Timestamp, history::Outcome};
 use uuid::Uuid;
 
 /// Writes that happen together or not at all. Of two writes to one key, the later stands.
@@ -87,7 +87,7 @@ impl Expect {
         seen.map_or(Self::Absent, |resource| Self::Version(resource.version))
     }
 
-    pub(crate) fn holds(self, found: Option<&Arc<Resource>>) -> bool {
+    pub fn holds(self, found: Option<&Arc<Resource>>) -> bool {
         match self {
             Self::Present => found.is_some(),
             exact => exact == Self::still(found),
@@ -122,13 +122,4 @@ impl Committed {
     pub fn outcome(&self, key: &Key) -> Outcome {
         self.outcomes.get(key).copied().unwrap_or(Outcome::Unchanged)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Created,
-    Changed,
-    /// The content was the same, or there was nothing to delete.
-    Unchanged,
-    Deleted,
 }

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use ursa_model::{Body, Descriptor, Key, Registry, Resource, Spec};
 use uuid::Uuid;
 
-use crate::{Commit, Error, Expect, Outcome, Snapshot, Store};
+use crate::{Commit, Error, Expect, Outcome, Snapshot, Store, history::Topic};
 
 /// The kind that the suite stores.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +51,7 @@ pub async fn run(one: &Store, other: &Store) {
     if one.has_ledger() {
         revisions_count_commits(one, other).await;
         operators_commits_keep_earlier_versions(one, other).await;
+        a_commit_can_be_read_back_whole(one, other).await;
     }
     a_watcher_that_skips_snapshots_misses_no_change(one, other).await;
 }
@@ -189,6 +190,50 @@ async fn operators_commits_keep_earlier_versions(one: &Store, other: &Store) {
     assert!(!other.has_commit(Uuid::new_v4()).await.unwrap());
 }
 
+async fn a_commit_can_be_read_back_whole(one: &Store, other: &Store) {
+    let [a, b, c] = ["a", "b", "c"].map(|name| key("log", name));
+    let first = one.commit(Commit::new().put(note("log", "a", "")).put(note("log", "b", "")).by("ada")).await.unwrap();
+    one.put(note("log", "generated", "")).await.unwrap();
+    let mut commit = Commit::new();
+    commit.put(note("log", "c", "")).put(note("log", "b", "2")).delete(a.clone()).by("bob");
+    let second = one.commit(commit).await.unwrap().revision;
+
+    let outcomes = async |topic| {
+        let edits = other.edits(topic).await.unwrap();
+        edits.iter().map(|it| (it.change.key().clone(), it.change.outcome())).collect::<Vec<_>>()
+    };
+    let expected = [(a, Outcome::Deleted), (b, Outcome::Changed), (c, Outcome::Created)];
+    assert_eq!(outcomes(Topic::Commit(second)).await, expected);
+    assert_eq!(outcomes(Topic::Deletions(Note::kind(), "log")).await, expected[..1]);
+    for nothing in [Topic::Commit(second - 1), Topic::Commit(u64::MAX), Topic::Deletions(Note::kind(), "nul\0")] {
+        assert_eq!(outcomes(nothing).await, []);
+    }
+
+    let authors = async |revisions, most| {
+        let log = other.log(revisions, most).await.unwrap();
+        log.commits.into_iter().map(|it| it.authorship.author).collect::<Vec<_>>()
+    };
+    assert_eq!(authors(first.revision..u64::MAX, usize::MAX).await, ["bob", "ada"]);
+    assert_eq!(authors(0..second, 1).await, ["ada"]);
+    assert_eq!(other.log(0..u64::MAX, 1).await.unwrap().commits[0].outcomes, expected);
+}
+
+/// For an empty store that keeps the history of two commits.
+pub async fn old_versions_are_forgotten_but_no_commit_is(store: &Store) {
+    let mut commits = Vec::new();
+    for text in ["1", "2", "3", "4"] {
+        store.commit(Commit::new().put(note("", "a", text)).by("ada")).await.unwrap();
+        store.put(note("", "generated", text)).await.unwrap();
+        commits.insert(0, store.snapshot().last_authored().cloned().unwrap());
+    }
+    let history = store.history(&key("", "a")).await.unwrap();
+    assert_eq!(history.into_iter().map(|it| it.authorship).collect::<Vec<_>>(), commits[..2]);
+    assert_eq!(store.edits(Topic::Commit(commits[2].revision)).await.unwrap(), []);
+    let log = store.log(0..u64::MAX, 10).await.unwrap();
+    assert_eq!((log.commits.len(), log.forgotten), (2, commits[2].revision));
+    assert!(store.has_commit(commits[3].id).await.unwrap());
+}
+
 async fn a_watcher_that_skips_snapshots_misses_no_change(one: &Store, other: &Store) {
     let (mut random, mut watcher) = (fastrand::Rng::with_seed(7), other.watch());
     let (mut seen, mut copy) = (Snapshot::default(), BTreeMap::new());
@@ -229,5 +274,11 @@ mod tests {
         run(&store, &leader(&store).await).await;
         store.close().await;
         assert_eq!(store.put(note("", "late", "")).await, Err(Error::Closed));
+    }
+
+    #[tokio::test]
+    async fn the_memory_backend_keeps_the_history_that_it_is_told_to() {
+        let store = Store::open(crate::Memory::with_history(2), registry(), Default::default()).await.unwrap();
+        old_versions_are_forgotten_but_no_commit_is(&store).await;
     }
 }

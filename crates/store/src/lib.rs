@@ -8,6 +8,7 @@ mod commit;
 #[cfg(any(test, feature = "conformance"))]
 pub mod conformance;
 mod error;
+pub mod history;
 mod membership;
 mod memory;
 mod mirror;
@@ -16,9 +17,10 @@ mod snapshot;
 mod store;
 
 pub use backend::{Feed, Ledger};
-pub use commit::{Authorship, Commit, Committed, Expect, Fence, Outcome};
+pub use commit::{Authorship, Commit, Committed, Expect, Fence};
 pub use error::{Error, Result};
 pub use membership::{Instance, Membership, Options};
 pub use memory::Memory;
 pub use snapshot::{Change, RawKey, Snapshot};
 pub use store::Store;
+pub use ursa_model::history::Outcome;

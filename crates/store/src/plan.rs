@@ -82,13 +82,8 @@ struct Draft {
 impl Draft {
     fn write(&mut self, key: Key, new: Option<Resource>) {
         let (old, new) = (self.after.get(&key).cloned(), new.map(Arc::new));
-        let outcome = match (&old, &new) {
-            (_, None) => Outcome::Deleted,
-            (None, Some(_)) => Outcome::Created,
-            (Some(_), Some(_)) => Outcome::Changed,
-        };
         self.after.set(&key, new.clone());
-        self.outcomes.insert(key.clone(), outcome);
+        self.outcomes.insert(key.clone(), Outcome::between(old.is_some(), new.is_some()));
         self.changes.push(Change::new(key, old, new));
     }
 }

@@ -4,7 +4,7 @@ use imbl::{OrdMap, OrdSet, ordmap::DiffItem};
 use ursa_model::{Key, Kind, Resource, Spec, Str, Typed};
 
 use crate::{
-    Authorship, Commit, Result,
+    Authorship, Commit, Outcome, Result,
     backend::{Row, Update},
     plan,
 };
@@ -47,6 +47,10 @@ impl Change {
 
     pub fn key(&self) -> &Key {
         &self.key
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        Outcome::between(self.old.is_some(), self.new.is_some())
     }
 
     /// The old resource and then the new, where there is one.

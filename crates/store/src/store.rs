@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -7,7 +7,8 @@ use uuid::Uuid;
 
 use crate::{
     Commit, Committed, Error, Fence, Instance, Ledger, Membership, Memory, Options, Result, Snapshot,
-    backend::{Backend, Edit, Objects},
+    backend::{Backend, Objects},
+    history::{Edit, Log, Topic},
     membership::Member,
     mirror::{Mirror, Request},
 };
@@ -135,7 +136,17 @@ impl Store {
 
     /// What operators have done to `key`, newest first.
     pub async fn history(&self, key: &Key) -> Result<Vec<Edit>> {
-        self.shared.backend.ledger()?.history(key).await
+        self.edits(Topic::Resource(key)).await
+    }
+
+    /// The edits that are still kept: newest first, and then in key order.
+    pub async fn edits(&self, topic: Topic<'_>) -> Result<Vec<Edit>> {
+        self.shared.backend.ledger()?.history(topic).await
+    }
+
+    /// The latest operators' commits within `revisions`.
+    pub async fn log(&self, revisions: Range<u64>, most: usize) -> Result<Log> {
+        self.shared.backend.ledger()?.log(revisions, most).await
     }
 
     /// Whether an operator's commit is part of this store's past. After a restore, the latest ones are not.

@@ -1,5 +1,6 @@
 //! The OpenAPI document, made from the kinds' descriptors.
 
+mod changes;
 mod schemas;
 
 use schemars::JsonSchema;
@@ -63,9 +64,7 @@ pub fn document(registry: &Registry) -> Value {
         issue["requestBody"] = body("application/json", claims);
         issue["responses"]["200"]["content"] = json!({"text/plain": {"schema": text()}});
     }
-    let apply = paths.add("post", "/_apply", "Write every document, or none", &["dryRun"], schemas::applied());
-    apply["requestBody"] = body("application/yaml", text());
-    gives_revision(apply);
+    paths.add_changes();
     paths.add("post", "/_accept-global", "Let this zone sync with a new or restored global", &[], object());
     let (rotation, progress) = ("/meshes/{mesh}/_ca-rotation", schemas::schema_of(RotationProgress::json_schema));
     paths.add("get", rotation, "How far the replacement of the mesh's CA is", &["wait"], progress.clone());
@@ -97,6 +96,7 @@ impl Paths {
         let resource = if kind.is::<ServiceInsight>() { object() } else { reference(kind.name) };
         for list in [&everywhere, &all] {
             self.add("get", list, &format!("List each {kind}"), LISTING, page_of(resource.clone()));
+            self.add_watch(kind, list);
             if has_overview {
                 let summary = format!("List each {kind} with its insight");
                 self.add("get", &format!("{list}/_overview"), &summary, LISTING, page_of(object()));
@@ -106,7 +106,9 @@ impl Paths {
         // A Mesh's name must go by the same word as in the paths below it.
         let one = format!("{all}/{}", if all == "/meshes" { "{mesh}" } else { "{name}" });
         self.add("get", &one, &format!("Read a {kind}"), &["format", "namespace"], resource.clone());
+        self.add_watch(kind, &one);
         if !kind.read_only {
+            self.add_history(kind, &one);
             let put = self.add("put", &one, &format!("Create or replace a {kind}"), &[], schemas::written());
             put["requestBody"] = body("application/json", resource);
             gives_revision(put);

@@ -1,8 +1,11 @@
 //! The JSON Schemas of bodies and parameters.
 
-use schemars::{Schema, SchemaGenerator, generate::SchemaSettings};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
-use ursa_model::{Encoding, Kind, Scope};
+use ursa_model::{
+    Encoding, Kind, Scope,
+    history::{Outcome, Touched},
+};
 
 /// A whole resource: the fields that every kind has, its spec and its status.
 pub fn resource(kind: Kind) -> Value {
@@ -58,9 +61,20 @@ pub fn written() -> Value {
 }
 
 pub fn applied() -> Value {
-    let result = json!({"type": "string", "enum": ["created", "changed", "unchanged"]});
-    let item = record(json!({"type": text(), "mesh": text(), "name": text(), "result": result, "warnings": faults()}));
-    record(json!({"revision": integer(), "dryRun": {"type": "boolean"}, "items": list(item)}))
+    let mut item = schema_of(Touched::json_schema);
+    item["properties"]["warnings"] = faults();
+    record(json!({"revision": integer(), "dryRun": {"type": "boolean"}, "rollout": integer(), "items": list(item)}))
+}
+
+pub fn version(resource: Value) -> Value {
+    let result = schema_of(Outcome::json_schema);
+    record(json!({"revision": integer(), "author": text(), "time": text(), "result": result, "resource": resource}))
+}
+
+pub fn commit() -> Value {
+    let mut item = schema_of(Touched::json_schema);
+    (item["properties"]["before"], item["properties"]["after"]) = (object(), object());
+    record(json!({"revision": integer(), "author": text(), "time": text(), "items": list(item)}))
 }
 
 pub fn problem() -> Value {
@@ -78,8 +92,8 @@ pub fn problem() -> Value {
 
 pub fn parameter(name: &str) -> Value {
     match name {
-        "size" | "offset" => integer(),
-        "dryRun" | "include_eds" | "shadow" | "usedonly" => json!({"type": "boolean"}),
+        "size" | "offset" | "before" | "after" => integer(),
+        "dryRun" | "force" | "watch" | "include_eds" | "shadow" | "usedonly" => json!({"type": "boolean"}),
         "tag" => list(text()),
         _ => text(),
     }

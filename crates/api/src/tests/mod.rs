@@ -25,15 +25,25 @@ impl Admission for Plain {
         kind.read_only.then(|| "an insight".into())
     }
 
-    async fn apply(&self, writes: Vec<(Resource, Option<Expect>)>, _: Str, _: bool) -> Result<Applied, Refusal> {
-        let mut commit = Commit::new();
-        for (resource, expect) in &writes {
-            expect.map(|expect| commit.require(resource.key.clone(), expect));
-            commit.put(resource.clone());
+    async fn apply(&self, request: ports::Request) -> Result<Applied, Refusal> {
+        let (mut commit, mut keys) = (Commit::new(), Vec::new());
+        let writes =
+            request.writes.into_iter().map(|(resource, expect)| (resource.key.clone(), Some(resource), expect));
+        for (key, resource, expect) in writes.chain(request.deletions.into_iter().map(|(key, it)| (key, None, it))) {
+            expect.map(|expect| commit.require(key.clone(), expect));
+            match resource {
+                Some(resource) => commit.put(resource),
+                None => commit.delete(key.clone()),
+            };
+            keys.push(key);
         }
-        let committed = self.0.commit(commit).await.map_err(|error| Refusal::Other(error.into()))?;
-        let results = writes.iter().map(|(resource, _)| (committed.outcome(&resource.key), Vec::new())).collect();
-        Ok(Applied { revision: committed.revision, results })
+        let committed = self.0.commit(commit.by(request.author)).await.map_err(Problem::from)?;
+        let results = keys.iter().map(|key| (committed.outcome(key), Vec::new())).collect();
+        Ok(Applied { revision: committed.revision, results, ..Applied::default() })
+    }
+
+    async fn steer(&self, _: u64, _: ursa_model::rollout::Order, _: Str) -> Result<(), Refusal> {
+        Err(Problem::unavailable("no rollout runs here").into())
     }
 
     async fn delete(&self, key: &Key, _: Option<Expect>, _: Str) -> Result<u64, Refusal> {
@@ -121,6 +131,7 @@ impl Server {
                 hostname,
                 shown: json!({}),
             },
+            stopping: CancellationToken::new(),
             admission: Box::new(Plain(store.clone())),
             tokens: Box::new(Plain(store.clone())),
             authorities: Box::new(Plain(store.clone())),

@@ -11,6 +11,7 @@ mod plan;
 mod prerequisites;
 mod proxy;
 mod references;
+mod request;
 #[cfg(test)]
 mod tests;
 
@@ -18,8 +19,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use plan::{Keys, Plan};
-use ursa_model::{Dataplane, FieldError, Findings, Key, Kind, Mesh, Resource, Secret, Spec, Str, Zone, ZoneInsight};
-use ursa_store::{Commit, Committed, Expect, Outcome, Snapshot, Store};
+use ursa_model::{
+    Dataplane, FieldError, Findings, Key, Kind, Mesh, Resource, Secret, Spec, Str, Zone, ZoneInsight,
+    rollout::{Order, Staging},
+};
+use ursa_store::{Change, Commit, Committed, Expect, Outcome, Snapshot, Store};
+
+use crate::rollout;
 
 /// This control plane's place in the deployment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +55,11 @@ pub enum Error {
     NotFound(Key),
     #[error("{0} is not at the version that was expected")]
     Stale(Key),
+    #[error("{resource} is held by rollout {rollout}; wait for that to end, or run `ursactl rollout abort {rollout}`")]
+    Held { resource: String, rollout: u64 },
+    /// The request as a whole cannot be carried out.
+    #[error("{0}")]
+    Refused(String),
     #[error("cannot generate a key: {0}")]
     Keys(String),
     #[error(transparent)]
@@ -60,9 +71,14 @@ pub enum Error {
 pub struct Request {
     /// Each with what its key must hold beforehand, if the caller cares.
     pub resources: Vec<(Resource, Option<Expect>)>,
+    /// To delete in the same commit. Their positions follow those of `resources`.
+    pub deletions: Vec<(Key, Option<Expect>)>,
     /// Set for an operator, whose writes are kept in the history.
     pub author: Option<Str>,
     pub dry_run: bool,
+    /// It brings back what was there before, so a Mesh in it does not start with the defaults.
+    pub restores: bool,
+    pub staging: Option<Staging>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +86,10 @@ pub struct Applied {
     pub revision: u64,
     /// For each resource of the request, what became of it and what its author should know.
     pub results: Vec<(Outcome, Vec<FieldError>)>,
+    /// After a dry run, all that the commit would change.
+    pub changes: Vec<Change>,
+    /// The rollout that it started.
+    pub rollout: Option<u64>,
 }
 
 /// Cheap to clone.
@@ -80,6 +100,7 @@ pub struct Admission {
     unsafe_delete: bool,
     origin_required: bool,
     follows_references: bool,
+    furnishes_meshes: bool,
     directory: Arc<Mutex<directory::Directory>>,
 }
 
@@ -91,6 +112,7 @@ impl Admission {
             unsafe_delete: false,
             origin_required: true,
             follows_references: true,
+            furnishes_meshes: true,
             directory: Arc::default(),
         }
     }
@@ -141,50 +163,52 @@ impl Admission {
     /// Writes `resource` unless its key is taken.
     pub async fn create_if_absent(&self, resource: Resource) -> Result<(), Error> {
         match self.apply(Request { resources: vec![(resource, Some(Expect::Absent))], ..Request::default() }).await {
-            Ok(_) | Err(Error::Stale(_)) => Ok(()),
+            Ok(_) | Err(Error::Stale(_) | Error::Held { .. }) => Ok(()),
             Err(error) => Err(error),
         }
     }
 
     pub async fn apply(&self, request: Request) -> Result<Applied, Error> {
-        let Request { resources, author, dry_run } = request;
-        if dry_run {
-            let snapshot = self.store.fresh().await?;
-            let plan = Plan::make(self, &snapshot, &resources, &mut Keys::skipped())?;
-            let after = snapshot.preview(plan.commit)?;
-            let outcomes =
-                resources.iter().map(|(Resource { key, .. }, _)| match (snapshot.get(key), after.get(key)) {
-                    (None, _) => Outcome::Created,
-                    (Some(old), Some(new)) if old.same_content(new) => Outcome::Unchanged,
-                    _ => Outcome::Changed,
-                });
-            return Ok(Applied { revision: snapshot.revision(), results: outcomes.zip(plan.warnings).collect() });
+        if request.dry_run {
+            return self.rehearse(&request).await;
         }
-
-        let (resources, mut keys) = self.generate_keys(resources).await?;
-        let mut warnings = Vec::new();
+        let (request, mut keys) = self.generate_keys(request).await?;
+        let (mut warnings, mut rollout) = (Vec::new(), None);
         let plan = |snapshot: &Snapshot| {
-            let mut plan = Plan::make(self, snapshot, &resources, &mut keys)?;
-            warnings = plan.warnings;
-            if let Some(author) = &author {
-                plan.commit.by(author.clone());
-            }
+            let (plan, started) = self.plan(snapshot, &request, &mut keys)?;
+            (warnings, rollout) = (plan.warnings, started);
             Ok::<_, Error>(plan.commit)
         };
         let committed = self.store.update(plan).await?;
-        let outcomes = resources.iter().map(|(resource, _)| committed.outcome(&resource.key));
-        Ok(Applied { revision: committed.revision, results: outcomes.zip(warnings).collect() })
+        let results = request.results(warnings, |key| committed.outcome(key));
+        Ok(Applied { revision: committed.revision, results, changes: Vec::new(), rollout })
+    }
+
+    async fn rehearse(&self, request: &Request) -> Result<Applied, Error> {
+        let snapshot = self.store.fresh().await?;
+        let (plan, _) = self.plan(&snapshot, request, &mut Keys::skipped())?;
+        let after = snapshot.preview(plan.commit)?;
+        let changes: Vec<Change> = after.changes_since(&snapshot).filter(|it| !it.key().kind.internal).collect();
+        let found = |key: &Key| changes.binary_search_by(|change| change.key().cmp(key));
+        let results =
+            request.results(plan.warnings, |key| found(key).map_or(Outcome::Unchanged, |at| changes[at].outcome()));
+        Ok(Applied { revision: snapshot.revision(), results, changes, rollout: None })
     }
 
     /// Plans once off the async threads, so that the keys which new meshes need are ready for the real plan.
-    async fn generate_keys(&self, resources: Writes) -> Result<(Writes, Keys), Error> {
+    async fn generate_keys(&self, request: Request) -> Result<(Request, Keys), Error> {
         let mut keys = Keys::default();
-        if !resources.iter().any(|(resource, _)| resource.key.kind.is::<Mesh>()) {
-            return Ok((resources, keys));
+        if !request.resources.iter().any(|(resource, _)| resource.key.kind.is::<Mesh>()) {
+            return Ok((request, keys));
         }
         let (admission, snapshot) = (self.clone(), self.store.fresh().await?);
-        let generate = move || Plan::make(&admission, &snapshot, &resources, &mut keys).map(|_| (resources, keys));
+        let generate = move || admission.plan(&snapshot, &request, &mut keys).map(|_| (request, keys));
         tokio::task::spawn_blocking(generate).await.map_err(|error| Error::Keys(error.to_string()))?
+    }
+
+    /// Resumes or aborts a rollout.
+    pub async fn steer(&self, id: u64, order: Order, author: Str) -> Result<(), Error> {
+        rollout::steer(&self.store, id, order, author).await
     }
 
     /// Deletes a resource and all that it owns.
@@ -195,6 +219,7 @@ impl Admission {
                 Some(stored) => {
                     plan::check_expectation(key, Some(stored), expect)?;
                     self.check_deletion(snapshot, stored)?;
+                    rollout::check_deletion(snapshot, key, &mut commit)?;
                     commit.delete_if(key.clone(), Expect::Version(stored.version))
                 }
                 None if snapshot.is_unreadable(key) => commit.delete(key.clone()),
@@ -239,4 +264,14 @@ impl Admission {
     }
 }
 
-type Writes = Vec<(Resource, Option<Expect>)>;
+impl Request {
+    /// Pairs the outcome of each resource and deletion with its warnings.
+    fn results(
+        &self,
+        warnings: Vec<Vec<FieldError>>,
+        outcome: impl Fn(&Key) -> Outcome,
+    ) -> Vec<(Outcome, Vec<FieldError>)> {
+        let written = self.resources.iter().map(|(resource, _)| outcome(&resource.key)).zip(warnings);
+        written.chain(self.deletions.iter().map(|(key, _)| (outcome(key), Vec::new()))).collect()
+    }
+}

@@ -6,6 +6,7 @@ use ursa_model::{
 use ursa_store::{Commit, Expect, Snapshot};
 
 use super::{Admission, Error, authority, defaults, labels, prerequisites, proxy, references::References};
+use crate::rollout;
 
 /// A request turned into one commit.
 pub(super) struct Plan {
@@ -74,6 +75,7 @@ impl Plan {
         for (index, (resource, expect)) in resources.iter().enumerate() {
             let stored = snapshot.get(&resource.key);
             check_expectation(&resource.key, stored, *expect)?;
+            rollout::check_not_held(snapshot, &resource.key)?;
             let mut findings = resource.validate();
             let admitted = admit(admission, &future, resource.clone(), &mut findings.check());
             if admission.follows_references {
@@ -93,7 +95,8 @@ impl Plan {
         }
 
         for (resource, _) in resources {
-            add_companions(admission, &future, resource, !snapshot.contains(&resource.key), keys, &mut commit)?;
+            let is_new = admission.furnishes_meshes && !snapshot.contains(&resource.key);
+            add_companions(admission, &future, resource, is_new, keys, &mut commit)?;
         }
         Ok(Self { commit, warnings })
     }

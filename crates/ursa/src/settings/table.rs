@@ -114,6 +114,8 @@ settings! {
     encryption_key_file: Option<PathBuf> = "", "store.encryption.keyFile";
     /// How often the database is checked for lost rows, and synced copies for changes that their sender did not make. `0s` means never.
     drift_check_interval: ursa_model::Duration = "5m", "store.driftCheckInterval";
+    /// How many of the latest operators' commits can be shown and [rolled back](../rollouts.md#retention). At least 1.
+    history_commits: usize = "10000", "store.historyCommits";
     /// The database file. If empty, `global.db` or `zone-<name>.db` in the work directory.
     sqlite_path: Option<PathBuf> = "", "store.sqlite.path";
     /// On Kubernetes, the namespace of the control plane, its secrets, and what global sends.

@@ -15,8 +15,9 @@ use ursa_control::{
     tokens::{self, DataplaneClaims, Tokens, UserClaims, ZoneClaims},
 };
 use ursa_model::{
-    Key, Kind, Resource, Str, Timestamp,
+    Key, Kind, Str, Timestamp,
     read::{Decoder, Limits},
+    rollout::Order,
     rotation::{RotationProgress, RotationRequest},
 };
 use ursa_net::Reloading;
@@ -50,6 +51,7 @@ pub fn build(core: &Core, inspection: Inspection) -> Result<Arc<Api>> {
             hostname: super::hostname(),
             shown: settings.shown.clone(),
         },
+        stopping: core.tasks.stop.clone(),
         admission: Box::new(Writes(core.admission.clone())),
         tokens: Box::new(Issuer(core.tokens.clone())),
         authorities: Box::new(Authorities(core.store.clone(), core.admission.clone())),
@@ -87,15 +89,16 @@ impl ports::Admission for Writes {
         self.0.read_only_reason(kind)
     }
 
-    async fn apply(
-        &self,
-        resources: Vec<(Resource, Option<Expect>)>,
-        author: Str,
-        dry_run: bool,
-    ) -> Result<ports::Applied, Refusal> {
-        let applied =
-            self.0.apply(admission::Request { resources, author: Some(author), dry_run }).await.map_err(refusal)?;
-        Ok(ports::Applied { revision: applied.revision, results: applied.results })
+    async fn apply(&self, request: ports::Request) -> Result<ports::Applied, Refusal> {
+        let ports::Request { writes: resources, deletions, author, dry_run, restores, staging } = request;
+        let request = admission::Request { resources, deletions, author: Some(author), dry_run, restores, staging };
+        let admission::Applied { revision, results, changes, rollout } =
+            self.0.apply(request).await.map_err(refusal)?;
+        Ok(ports::Applied { revision, results, changes, rollout })
+    }
+
+    async fn steer(&self, rollout: u64, order: Order, author: Str) -> Result<(), Refusal> {
+        self.0.steer(rollout, order, author).await.map_err(refusal)
     }
 
     async fn delete(&self, key: &Key, expect: Option<Expect>, author: Str) -> Result<u64, Refusal> {
@@ -107,7 +110,9 @@ fn refusal(error: admission::Error) -> Refusal {
     Refusal::Other(match error {
         admission::Error::Invalid(errors) => return Refusal::Invalid(errors),
         admission::Error::NotFound(key) => Problem::missing(&key),
-        admission::Error::Stale(_) => Problem::new(StatusCode::PRECONDITION_FAILED, error),
+        admission::Error::Stale(key) => return Refusal::Stale(key),
+        admission::Error::Held { .. } => Problem::new(StatusCode::CONFLICT, error),
+        admission::Error::Refused(reason) => Problem::bad_request(reason),
         admission::Error::Keys(_) => Problem::internal(error),
         admission::Error::Store(error) => error.into(),
     })

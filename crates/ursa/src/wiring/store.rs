@@ -1,7 +1,8 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use ursa_store::{Instance, Options, Store};
+use ursa_model::{Registry, rollout};
+use ursa_store::{Instance, Memory, Options, Store};
 use ursa_store_sql::{Keyring, OpenError, Postgres, Sqlite, TlsMode};
 
 use crate::{
@@ -15,12 +16,12 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Result<Store> {
     let (instance, audit_interval) = (Instance::on(&super::hostname()), settings.drift_check_interval.to_std());
     let options = Options { instance, audit_interval, ..Options::default() };
-    let keyring = keyring(settings)?;
+    let (keyring, kept) = (keyring(settings)?, settings.history_commits.max(1));
     match settings.store_type {
-        StoreType::Memory => Ok(Store::open(ursa_store::Memory::default(), registry(), options).await?),
+        StoreType::Memory => Ok(Store::open(Memory::with_history(kept), registry(), options).await?),
         StoreType::Sqlite => {
-            let ledger = sqlite(settings)?.open(registry()).await?.with_keyring(keyring).await?;
-            Ok(Store::open(ledger, registry(), options).await?)
+            let ledger = sqlite(settings)?.open(stored_kinds()).await?.with_keyring(keyring).await?;
+            Ok(Store::open(ledger.with_history(kept), registry(), options).await?)
         }
         StoreType::Kubernetes => loop {
             let client = cluster.context("the Kubernetes store needs URSA_ENVIRONMENT=kubernetes")?.clone();
@@ -32,9 +33,9 @@ pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Re
             tokio::time::sleep(RETRY_AFTER).await;
         },
         StoreType::Postgres => loop {
-            let ledger = async { postgres(settings).open(registry()).await?.with_keyring(keyring.clone()).await };
+            let ledger = async { postgres(settings).open(stored_kinds()).await?.with_keyring(keyring.clone()).await };
             let error = match ledger.await {
-                Ok(ledger) => match Store::open(ledger, registry(), options.clone()).await {
+                Ok(ledger) => match Store::open(ledger.with_history(kept), registry(), options.clone()).await {
                     Ok(store) => return Ok(store),
                     Err(error) => error.to_string(),
                 },
@@ -45,6 +46,11 @@ pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Re
             tokio::time::sleep(RETRY_AFTER).await;
         },
     }
+}
+
+/// A database also holds rollouts, which are no part of the API's or of Kubernetes' types.
+fn stored_kinds() -> Registry {
+    Registry::new(registry().kinds().chain(rollout::kinds()))
 }
 
 /// Returns what to tell the user.
