@@ -10,11 +10,15 @@ use imbl::{OrdMap, ordmap::DiffItem};
 use parking_lot::Mutex;
 use prost::bytes::Bytes;
 use tokio::sync::watch;
-use ursa_model::{Key, Kind, Resource, Spec, Str, Zone};
+use ursa_model::{
+    Key, Kind, Registry, Spec, Str, Zone,
+    rollout::{Pin, Rollout},
+};
 use ursa_store::{Snapshot, Store};
 use uuid::Uuid;
 
 use crate::{
+    audience::{self, Audience},
     codec::{self, Encoded},
     export::{Direction, home_zone},
     names::wire_name,
@@ -30,12 +34,12 @@ pub(crate) struct Catalog {
 }
 
 /// One kind's items, by wire name and then by the name of the original: two originals with one display name
-/// claim the same wire name, and the first stands.
+/// claim the same wire name, and the first stands. During a rollout an original has two items, for different zones.
 #[derive(Clone, Default)]
-pub(crate) struct Shelf(OrdMap<(Str, Str), Arc<Item>>);
+pub(crate) struct Shelf(OrdMap<(Str, Str, Audience), Arc<Item>>);
 
-/// An item with its wire name.
-type Named = (Str, Arc<Item>);
+/// An item with its wire name, and the zones that it is for.
+type Named = (Str, Audience, Arc<Item>);
 
 pub(crate) struct Item {
     key: Key,
@@ -91,8 +95,9 @@ impl Shelf {
     }
 
     fn get(&self, name: &Str, zone: &str) -> Option<&Item> {
-        let ((found, _), item) = self.0.get_next(&(name.clone(), Str::default()))?;
-        (found == name && item.home.as_deref() != Some(zone)).then_some(item)
+        let rest = self.0.range((name.clone(), Str::default(), Audience::All)..);
+        let (_, item) = rest.take_while(|(key, _)| key.0 == *name).find(|(key, _)| key.2.includes(zone))?;
+        (item.home.as_deref() != Some(zone)).then_some(item)
     }
 }
 
@@ -101,8 +106,8 @@ pub(crate) struct Cataloguer {
     direction: Direction,
     kinds: Vec<Kind>,
     seen: Snapshot,
-    /// The wire name under which each original is shelved.
-    shelved: HashMap<Key, Str>,
+    /// Where each original is shelved.
+    shelved: HashMap<Key, Vec<(Str, Audience)>>,
     /// Originals whose latest version could not be exported. An earlier version stays on the shelf.
     failed: BTreeSet<Key>,
     pub catalog: Catalog,
@@ -123,6 +128,13 @@ impl Cataloguer {
         for zone in now.changes_of(Zone::kind(), &self.seen) {
             stale.extend(now.owned_by(zone.key()).filter(|key| key.kind.flow.relayed).cloned());
         }
+        let (pins, rollouts) = (now.changes_of(Pin::kind(), &self.seen), now.changes_of(Rollout::kind(), &self.seen));
+        if pins.len() + rollouts.len() > 0 {
+            let (registry, mut pins) =
+                (Registry::new(self.kinds.clone()), Vec::from_iter(pins.map(|it| it.key().clone())));
+            rollouts.for_each(|rollout| pins.extend(now.owned_by(rollout.key()).cloned()));
+            stale.extend(pins.iter().filter_map(|pin| Pin::held_by(pin, &registry)));
+        }
         let mut changed = stale.into_iter().filter(|key| self.restock(key, &now)).count() > 0;
 
         let failed = self.failed.iter().map(|key| Str::new_static(key.kind.name));
@@ -136,7 +148,7 @@ impl Cataloguer {
     }
 
     fn restock(&mut self, key: &Key, now: &Snapshot) -> bool {
-        let new = match now.get(key).map_or(Ok(None), |original| self.item(original, now)) {
+        let new = match self.items(key, now) {
             Ok(new) => new,
             Err(error) => {
                 tracing::error!(resource = %key, %error, "cannot sync this resource");
@@ -146,21 +158,31 @@ impl Cataloguer {
         };
         self.failed.remove(key);
         let shelf = &mut self.catalog.shelves.entry(key.kind).or_default().0;
-        let old =
-            self.shelved.remove(key).and_then(|name| Some((name.clone(), shelf.remove(&(name, key.name.clone()))?)));
+        let take = |(name, audience): (Str, Audience)| {
+            let item = shelf.remove(&(name.clone(), key.name.clone(), audience.clone()))?;
+            Some((name, audience, item))
+        };
+        let old: Vec<Named> = self.shelved.remove(key).into_iter().flatten().filter_map(take).collect();
         let changed = old != new;
-        if let Some((name, item)) = new {
-            self.shelved.insert(key.clone(), name.clone());
-            shelf.insert((name, key.name.clone()), item);
+        for (name, audience, item) in new {
+            self.shelved
+                .entry(key.clone())
+                .or_insert_with(|| Vec::with_capacity(1))
+                .push((name.clone(), audience.clone()));
+            shelf.insert((name, key.name.clone(), audience), item);
         }
         changed
     }
 
-    fn item(&self, original: &Resource, now: &Snapshot) -> Result<Option<Named>, Box<dyn Error>> {
-        let Some(copy) = self.direction.export(original, now)? else { return Ok(None) };
-        let home = home_zone(original).filter(|_| self.direction == Direction::Down).cloned();
-        let item = Item { key: original.key.clone(), encoded: codec::encode(&copy)?, for_kuma: OnceLock::new(), home };
-        Ok(Some((wire_name(&copy.key), Arc::new(item))))
+    fn items(&self, key: &Key, now: &Snapshot) -> Result<Vec<Named>, Box<dyn Error>> {
+        let mut items = Vec::new();
+        for (original, audience) in audience::versions(key, now)? {
+            let Some(copy) = self.direction.export(&original, now)? else { continue };
+            let home = home_zone(&original).filter(|_| self.direction == Direction::Down).cloned();
+            let item = Item { key: key.clone(), encoded: codec::encode(&copy)?, for_kuma: OnceLock::new(), home };
+            items.push((wire_name(&copy.key), audience, Arc::new(item)));
+        }
+        Ok(items)
     }
 }
 

@@ -6,6 +6,7 @@
 //! `stream` joins it to gRPC.
 
 mod admin;
+mod audience;
 mod catalog;
 mod codec;
 mod export;
