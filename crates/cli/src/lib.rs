@@ -3,6 +3,7 @@
 mod apply;
 mod client;
 mod config;
+mod exit;
 mod export;
 mod generate;
 mod get;
@@ -12,6 +13,7 @@ mod reference;
 mod rotate;
 mod session;
 mod sources;
+mod status;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -67,6 +69,8 @@ enum Command<Extra: Subcommand> {
     Delete(get::DeleteOptions),
     /// Show the state of proxies, zones, meshes and services, or where a policy applies
     Inspect(inspect::Options),
+    /// Show how far a revision has got in each zone, or whether everything is live
+    Status(status::Options),
     /// Make tokens, keys and certificates
     #[command(subcommand)]
     Generate(generate::Command),
@@ -110,7 +114,7 @@ pub fn main<Extra: Subcommand>(registry: Registry, run_extra: impl FnOnce(Extra)
         }
         Err(error) => {
             output::note(format!("Error: {error:#}"));
-            ExitCode::FAILURE
+            error.downcast_ref::<exit::Exit>().map_or(ExitCode::FAILURE, |exit| exit.code.into())
         }
     }
 }
@@ -125,6 +129,7 @@ fn run<Extra: Subcommand>(
         Command::Get(options) => get::run(session, &options),
         Command::Delete(options) => get::delete(session, &options),
         Command::Inspect(options) => inspect::run(session, &options),
+        Command::Status(options) => status::run(session, &options),
         Command::Generate(command) => generate::run(session, command),
         Command::Rotate(command) => rotate::run(session, &command),
         Command::Config(command) => config::run(session, command),

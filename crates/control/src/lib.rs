@@ -6,6 +6,7 @@ pub mod driver;
 pub mod envoy_admin;
 pub mod ingresses;
 pub mod proxies;
+pub mod revisions;
 pub mod rollout;
 pub mod rotation;
 pub mod tokens;

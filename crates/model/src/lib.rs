@@ -26,6 +26,7 @@ mod rules;
 mod scalar;
 pub mod sockets;
 mod spec;
+pub mod status;
 pub mod syntax;
 mod target_ref;
 pub mod template;

@@ -60,6 +60,8 @@ records! {
         pub auth_token_provided: bool,
         /// The zone's replica that opened it.
         pub zone_instance_id: Str,
+        /// Whether the zone says how far each revision has got. A Kuma zone does not.
+        pub tracks_revisions: bool,
     }
 
     pub struct KdsSubscriptionStatus {
