@@ -87,6 +87,9 @@ async fn check_unchanged(call: &Call, snapshot: &Snapshot, seen: u64, keys: &BTr
     if seen > snapshot.revision() {
         return failed(format!("this control plane has not reached revision {seen}"));
     }
+    if keys.iter().all(|key| snapshot.get(key).is_some_and(|stored| stored.version <= seen)) {
+        return Ok(());
+    }
     let log = call.api.store.log(seen + 1..u64::MAX, usize::MAX).await?;
     for commit in &log.commits {
         if let Some((key, outcome)) = commit.outcomes.iter().find(|(key, _)| keys.contains(key)) {

@@ -1,33 +1,58 @@
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
-use reqwest::{Method, StatusCode};
-use serde::Deserialize;
-use serde_json::Value;
+use reqwest::{Method, StatusCode, header::IF_MATCH};
 use ursa_model::{
     FieldError, Key, Mesh,
+    history::{Outcome, Touched},
     read::{Decoder, Document, Limits},
 };
 
 use crate::{
-    client::{Client, Refusal, status_of},
+    client::{Client, Query, Refusal, status_of},
     output::{self, note, print},
+    report::{Item, Report, Reporting},
     session::Session,
     sources, target,
 };
 
+/// The resources to apply.
 #[derive(Args)]
-pub struct Options {
+pub struct Files {
     /// A YAML or JSON file, a folder of them, a URL, or - for standard input
     #[arg(short, long = "file", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
     /// A value for {{ NAME }} in the files
     #[arg(short, long = "var", value_name = "NAME=VALUE", value_parser = crate::key_value)]
     variables: Vec<(String, String)>,
+    /// Also delete what has the selector's labels and is not in the files
+    #[arg(long, requires = "selector")]
+    prune: bool,
+    /// For --prune: labels that every resource in the files has, as in team=red,repo=mesh
+    #[arg(short = 'l', long, value_name = "KEY=VALUE", requires = "prune", value_delimiter = ',')]
+    selector: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    files: Files,
     /// Write nothing
     #[arg(long, value_enum, num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    #[arg(conflicts_with = "wait")]
     dry_run: Option<DryRun>,
+    /// Refuse if anyone has edited one of the resources after this revision, such as a dry run's
+    #[arg(long, value_name = "REVISION")]
+    if_unchanged_since: Option<u64>,
+    /// Roll out to these zones in turn, and then to the rest; east+west is one stage. Each has --timeout to become live
+    #[arg(long, value_name = "ZONE,ZONE")]
+    stages: Option<String>,
+    /// How long a stage stays live before the next begins
+    #[arg(long, value_name = "DURATION", requires = "stages", value_parser = crate::duration)]
+    soak: Option<Duration>,
+    #[command(flatten)]
+    reporting: Reporting,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -40,7 +65,7 @@ enum DryRun {
 }
 
 /// A document and the name of its file.
-struct Input {
+pub struct Input {
     file: String,
     document: Document,
 }
@@ -64,27 +89,69 @@ impl Input {
 }
 
 pub fn run(session: &Session, options: &Options) -> Result<()> {
-    let inputs = read(session, options)?;
+    let inputs = options.files.read(session)?;
     if options.dry_run == Some(DryRun::Client) {
+        if options.files.prune {
+            note("Warning: only --dry-run=server can say what would be pruned");
+        }
         return inputs.iter().try_for_each(|input| {
             input.warn(&[]);
-            print(format!("---\n{}", output::yaml(&input.document.resource.to_document()?)?))
+            let document = input.document.resource.to_document()?;
+            print(if options.reporting.is_json() {
+                document + "\n"
+            } else {
+                format!("---\n{}", output::yaml(&document)?)
+            })
         });
     }
-    let (client, dry_run) = (session.client()?, options.dry_run.is_some());
-    match apply_together(client, &inputs, dry_run) {
+    let client = session.client()?;
+    let report = match options.files.send(client, &inputs, &options.query(), options.if_unchanged_since) {
+        Ok(answer) => Report::read(&answer)?,
         Err(error) if status_of(&error).is_some_and(|status| lacks_apply(status, client)) => {
-            ensure!(!dry_run, "this control plane cannot do a dry run; use --dry-run=client");
-            apply_in_turn(client, &inputs)
+            options.check_that_turns_will_do()?;
+            return apply_in_turn(client, &inputs, &options.reporting);
         }
-        result => result,
+        Err(error) => return Err(error),
+    };
+    let answered = report.items.len();
+    ensure!(answered >= inputs.len(), "the server answered for {answered} of {} resources", inputs.len());
+    inputs.iter().zip(&report.items).for_each(|(input, item)| input.warn(&item.warnings));
+    options.reporting.finish(session, report)
+}
+
+impl Options {
+    fn query(&self) -> Vec<(&'static str, String)> {
+        let text = |duration: Duration| format!("{}ms", duration.as_millis());
+        let timeout = self.stages.as_ref().and(self.reporting.timeout());
+        let parameters = [
+            ("dryRun", self.dry_run.map(|_| "true".into())),
+            ("stages", self.stages.clone()),
+            ("soak", self.soak.map(text)),
+            ("timeout", timeout.map(text)),
+        ];
+        parameters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
+    fn check_that_turns_will_do(&self) -> Result<()> {
+        ensure!(self.dry_run.is_none(), "this control plane cannot do a dry run; use --dry-run=client");
+        let asked = [
+            ("--prune", self.files.prune),
+            ("--stages", self.stages.is_some()),
+            ("--if-unchanged-since", self.if_unchanged_since.is_some()),
+            ("--wait", self.reporting.waits()),
+        ];
+        match asked.into_iter().find(|(_, given)| *given) {
+            Some((option, _)) => {
+                bail!("this control plane keeps no revisions, which {option} needs; nothing was applied")
+            }
+            None => Ok(()),
+        }
     }
 }
 
 fn lacks_apply(status: StatusCode, client: &Client) -> bool {
-    let is_ursa = || client.json::<Value>(&[], &[]).is_ok_and(|index| index["product"] == "Ursa");
     status == StatusCode::NOT_IMPLEMENTED
-        || ([StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&status) && !is_ursa())
+        || ([StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&status) && !client.is_ursa())
 }
 
 /// The limits that a control plane has by default. The same variables raise them here as there.
@@ -102,32 +169,55 @@ fn limits() -> Result<Limits> {
     })
 }
 
-fn read(session: &Session, options: &Options) -> Result<Vec<Input>> {
-    let decoder = Decoder::new(session.registry.clone()).with_limits(limits()?);
-    let variables = options.variables.iter().cloned().collect();
-    let (mut inputs, mut faults) = (Vec::new(), Vec::new());
-    for argument in &options.files {
-        for source in sources::read(argument, decoder.limits().apply_bytes, &session.global)? {
-            match decoder.read(&source.bytes, &variables) {
-                Ok(documents) => {
-                    inputs.extend(documents.into_iter().map(|document| Input { file: source.name.clone(), document }))
+impl Files {
+    pub fn read(&self, session: &Session) -> Result<Vec<Input>> {
+        let decoder = Decoder::new(session.registry.clone()).with_limits(limits()?);
+        let variables = self.variables.iter().cloned().collect();
+        let (mut inputs, mut faults) = (Vec::new(), Vec::new());
+        for argument in &self.files {
+            for source in sources::read(argument, decoder.limits().apply_bytes, &session.global)? {
+                match decoder.read(&source.bytes, &variables) {
+                    Ok(documents) => inputs
+                        .extend(documents.into_iter().map(|document| Input { file: source.name.clone(), document })),
+                    Err(found) => faults.extend(found.iter().map(|fault| format!("{}:{fault}", source.name))),
                 }
-                Err(found) => faults.extend(found.iter().map(|fault| format!("{}:{fault}", source.name))),
             }
         }
-    }
-    let mut places = BTreeMap::new();
-    for input in &inputs {
-        let place = format!("{}:{}", input.file, input.document.line());
-        if let Some(first) = places.insert(input.key(), place.clone()) {
-            faults.push(format!("{place}: {} is also defined at {first}; keep one", input.key()));
+        let mut places = BTreeMap::new();
+        for input in &inputs {
+            let place = format!("{}:{}", input.file, input.document.line());
+            if let Some(first) = places.insert(input.key(), place.clone()) {
+                faults.push(format!("{place}: {} is also defined at {first}; keep one", input.key()));
+            }
         }
+        if !faults.is_empty() {
+            return Err(refuse(&faults));
+        }
+        ensure!(!inputs.is_empty(), "there are no resources in the input");
+        Ok(inputs)
     }
-    if !faults.is_empty() {
-        return Err(refuse(&faults));
+
+    /// Posts them as one apply, and returns the answer. A fault is reported with its file and line.
+    pub fn send(&self, client: &Client, inputs: &[Input], query: &Query<'_>, seen: Option<u64>) -> Result<Vec<u8>> {
+        // With one document on each line, the line of a fault says which document it is in.
+        let lines = inputs.iter().map(|input| input.document.resource.to_document()).collect::<Result<Vec<_>, _>>()?;
+        let query = [query, self.prune.then(|| ("prune", self.selector.join(","))).as_slice()].concat();
+        let mut request = client.request(Method::POST, &["_apply"], &query, Some(lines.join("\n")))?;
+        if let Some(revision) = seen {
+            request = request.header(IF_MATCH, format!("\"{revision}\""));
+        }
+        client.exchange(request).map(|(_, answer)| answer).map_err(|error| {
+            let parameters = error.downcast_ref::<Refusal>().map_or(&[][..], |refusal| &refusal.invalid_parameters);
+            let placed = parameters.iter().map(|each| {
+                let input = inputs.get(each.line?.checked_sub(1)?)?;
+                Some(input.place(&FieldError { field: each.field.clone(), reason: each.reason.clone() }))
+            });
+            placed
+                .collect::<Option<Vec<_>>>()
+                .filter(|faults| !faults.is_empty())
+                .map_or(error, |faults| refuse(&faults))
+        })
     }
-    ensure!(!inputs.is_empty(), "there are no resources in the input");
-    Ok(inputs)
 }
 
 /// Prints each fault on a line that an editor can jump to.
@@ -136,58 +226,25 @@ fn refuse(faults: &[String]) -> anyhow::Error {
     anyhow!("{} {}; nothing was applied", faults.len(), if faults.len() == 1 { "fault" } else { "faults" })
 }
 
-#[derive(Deserialize)]
-struct Applied {
-    items: Vec<AppliedItem>,
-}
-
-#[derive(Deserialize)]
-struct AppliedItem {
-    result: String,
-    #[serde(default)]
-    warnings: Vec<FieldError>,
-}
-
-fn apply_together(client: &Client, inputs: &[Input], dry_run: bool) -> Result<()> {
-    // With one document on each line, the line of a fault says which document it is in.
-    let lines = inputs.iter().map(|input| input.document.resource.to_document()).collect::<Result<Vec<_>, _>>()?;
-    let query = Vec::from_iter(dry_run.then(|| ("dryRun", "true".into())));
-    let answer = client.post(&["_apply"], &query, lines.join("\n")).map_err(|error| {
-        let parameters = error.downcast_ref::<Refusal>().map_or(&[][..], |refusal| &refusal.invalid_parameters);
-        let placed = parameters.iter().map(|each| {
-            let input = inputs.get(each.line?.checked_sub(1)?)?;
-            Some(input.place(&FieldError { field: each.field.clone(), reason: each.reason.clone() }))
-        });
-        placed.collect::<Option<Vec<_>>>().filter(|faults| !faults.is_empty()).map_or(error, |faults| refuse(&faults))
-    })?;
-    let Applied { items } = serde_json::from_slice(&answer).context("the server's answer cannot be read")?;
-    ensure!(items.len() == inputs.len(), "the server answered for {} of {} resources", items.len(), inputs.len());
-    let mut report = String::new();
-    for (input, item) in inputs.iter().zip(items) {
-        input.warn(&item.warnings);
-        report += &format!("{} {}{}\n", input.key(), item.result, if dry_run { " (dry run)" } else { "" });
-    }
-    print(report)
-}
-
 /// For a server that has no atomic apply. Meshes go first, as the rest needs them.
-fn apply_in_turn(client: &Client, inputs: &[Input]) -> Result<()> {
+fn apply_in_turn(client: &Client, inputs: &[Input], reporting: &Reporting) -> Result<()> {
+    let mut report = Report::default();
     let mut ordered: Vec<&Input> = inputs.iter().collect();
     ordered.sort_by_key(|input| !input.key().kind.is::<Mesh>());
     for (done, input) in ordered.into_iter().enumerate() {
         match put(client, input) {
-            // A closed output must not stop the writes half-way.
-            Ok(result) => drop(print(format!("{} {result}\n", input.key()))),
+            Ok(result) => report.items.push(Item::of(Touched::new(input.key(), result))),
             Err(error) => {
+                _ = reporting.print(&report);
                 note(format!("{}:{}: {}: {error:#}", input.file, input.document.line(), input.key()));
                 bail!("stopped after {done} of {} resources, as this server takes them one at a time", inputs.len());
             }
         }
     }
-    Ok(())
+    reporting.print(&report)
 }
 
-fn put(client: &Client, input: &Input) -> Result<&'static str> {
+fn put(client: &Client, input: &Input) -> Result<Outcome> {
     let path = target::path(input.key(), &[]);
     let stored = || match client.json::<ursa_model::Object>(&path, &[]) {
         Ok(mut fields) => {
@@ -201,8 +258,8 @@ fn put(client: &Client, input: &Input) -> Result<&'static str> {
     client.send(Method::PUT, &path, &[], Some(input.document.resource.to_document()?))?;
     input.warn(&[]);
     Ok(match before {
-        None => "created",
-        before if before == stored()? => "unchanged",
-        Some(_) => "changed",
+        None => Outcome::Created,
+        before if before == stored()? => Outcome::Unchanged,
+        Some(_) => Outcome::Changed,
     })
 }

@@ -1,11 +1,11 @@
 //! Requests to a control plane.
 
-use std::{fmt, path::Path};
+use std::{fmt, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{
-    Method, StatusCode, Url,
+    Method, RequestBuilder, Response, StatusCode, Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -142,6 +142,10 @@ impl Client {
         self.send(Method::POST, path, query, Some(body))
     }
 
+    pub fn is_ursa(&self) -> bool {
+        self.json::<serde_json::Value>(&[], &[]).is_ok_and(|index| index["product"] == "Ursa")
+    }
+
     /// Every page of a list.
     pub fn list(&self, path: &[&str], query: &Query<'_>) -> Result<Listing> {
         // Pages are counted from the start, so a list that changes between them could lose an item.
@@ -166,6 +170,16 @@ impl Client {
     }
 
     pub fn send(&self, method: Method, path: &[&str], query: &Query<'_>, body: Option<String>) -> Result<Vec<u8>> {
+        Ok(self.exchange(self.request(method, path, query, body)?)?.1)
+    }
+
+    pub fn request(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &Query<'_>,
+        body: Option<String>,
+    ) -> Result<RequestBuilder> {
         let mut url = self.url.clone();
         for segment in path {
             // Such a segment would change which resource the URL names.
@@ -180,15 +194,34 @@ impl Client {
         if let Some(body) = body {
             request = request.header(CONTENT_TYPE, "application/json").body(body);
         }
-        let exchange = async {
-            let response = request.send().await?;
-            Ok((response.status(), response.bytes().await?))
-        };
-        let (status, body) = self.runtime.block_on(exchange).map_err(|error| self.unreachable(error))?;
+        Ok(request)
+    }
+
+    /// The headers and the body of a success.
+    pub fn exchange(&self, request: RequestBuilder) -> Result<(HeaderMap, Vec<u8>)> {
+        let response = self.open(request)?;
+        let headers = response.headers().clone();
+        let body = self.runtime.block_on(response.bytes()).map_err(|error| self.unreachable(error))?;
+        Ok((headers, body.into()))
+    }
+
+    /// A success whose body is yet to be read.
+    pub fn open(&self, request: RequestBuilder) -> Result<Response> {
+        let response =
+            self.runtime.block_on(async { request.send().await }).map_err(|error| self.unreachable(error))?;
+        let status = response.status();
         if status.is_success() {
-            return Ok(body.into());
+            return Ok(response);
         }
+        let body = self.runtime.block_on(response.bytes()).map_err(|error| self.unreachable(error))?;
         Err(Refusal { status, ..serde_json::from_slice(&body).unwrap_or_default() }.into())
+    }
+
+    /// The next part of a body, or `None` at its end.
+    pub fn read_on(&self, response: &mut Response, patience: Duration) -> Result<Option<Vec<u8>>> {
+        let chunk = self.runtime.block_on(async { tokio::time::timeout(patience, response.chunk()).await });
+        let chunk = chunk.map_err(|_| anyhow!("{} has gone silent", self.address()))?;
+        Ok(chunk.map_err(|error| self.unreachable(error))?.map(Vec::from))
     }
 
     fn address(&self) -> String {

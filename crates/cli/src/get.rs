@@ -1,15 +1,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use reqwest::Method;
 use serde_json::value::RawValue;
-use ursa_model::{Dataplane, Kind, Mesh, Scope, Str, Zone, label};
+use ursa_model::{
+    Dataplane, Kind, Mesh, Scope, Str, Zone,
+    history::{Outcome, Touched},
+    label,
+};
 
 use crate::{
-    output::{Format, Table, ago, print},
+    output::{Format, Table, ago},
+    report::{self, Report, Reporting},
     session::Session,
     target::{self, Item, Place, Selection},
+    watch,
 };
 
 #[derive(Args)]
@@ -21,6 +27,9 @@ pub struct Options {
     name: Option<String>,
     #[command(flatten)]
     selection: Selection,
+    /// Go on to show each change, until interrupted
+    #[arg(short, long, conflicts_with_all = ["size", "offset"])]
+    watch: bool,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -33,28 +42,47 @@ pub struct DeleteOptions {
     name: String,
     #[command(flatten)]
     place: Place,
+    #[command(flatten)]
+    reporting: Reporting,
 }
 
 pub fn run(session: &Session, options: &Options) -> Result<()> {
     let kind = target::kind(&session.registry, &options.kind)?;
     let Some(name) = &options.name else {
+        if options.watch {
+            let (mesh, filter) = (options.selection.mesh(session, kind)?, options.selection.place.filter());
+            return watch::run(session.client()?, kind, &target::list_path(kind, &mesh), &filter, options.output);
+        }
         let listing = options.selection.list(session, kind, &[], &[])?;
         return options.output.print(&listing, || Ok(table(kind, &listing.parse()?)));
     };
     let key = options.selection.place.find(session, kind, name)?;
+    if options.watch {
+        return watch::run(session.client()?, kind, &target::path(&key, &[]), &[], options.output);
+    }
     let resource: Box<RawValue> = session.client()?.json(&target::path(&key, &[]), &[])?;
     options.output.print(&resource, || Ok(table(kind, &[serde_json::from_str(resource.get())?])))
 }
 
 pub fn delete(session: &Session, options: &DeleteOptions) -> Result<()> {
     let key = options.place.find(session, target::kind(&session.registry, &options.kind)?, &options.name)?;
-    session.client()?.send(Method::DELETE, &target::path(&key, &[]), &[], None)?;
-    print(format!("{key} deleted\n"))
+    let client = session.client()?;
+    let can_wait = !options.reporting.waits() || client.is_ursa();
+    ensure!(can_wait, "this control plane keeps no revisions, which --wait needs; nothing was deleted");
+    let (headers, _) = client.exchange(client.request(Method::DELETE, &target::path(&key, &[]), &[], None)?)?;
+    let revision = headers.get("ursa-revision").and_then(|value| value.to_str().ok()?.parse().ok());
+    let items = vec![report::Item::of(Touched::new(&key, Outcome::Deleted))];
+    options.reporting.finish(session, Report { revision, items, ..Report::default() })
 }
 
 fn table(kind: Kind, items: &[Item]) -> Table {
     let mut table = Table::default();
-    name_columns(&mut table, kind, items);
+    columns(&mut table, kind, items, has_zones(kind, items));
+    table
+}
+
+pub fn columns(table: &mut Table, kind: Kind, items: &[Item], with_zone: bool) {
+    place_columns(table, kind, items, with_zone);
     let on = |on| if on { "on" } else { "off" };
     if kind.is::<Mesh>() {
         let meshes: Vec<Mesh> = items.iter().map(|item| item.part(None)).collect();
@@ -70,15 +98,22 @@ fn table(kind: Kind, items: &[Item]) -> Table {
         table.column("ENABLED", items, |item| item.part::<Zone>(None).is_enabled());
     }
     table.column("AGE", items, |item| ago(item.creation_time));
-    table
 }
 
 pub fn name_columns(table: &mut Table, kind: Kind, items: &[Item]) {
+    place_columns(table, kind, items, has_zones(kind, items));
+}
+
+fn has_zones(kind: Kind, items: &[Item]) -> bool {
+    !kind.is::<Zone>() && items.iter().any(|item| !item.zone().is_empty())
+}
+
+fn place_columns(table: &mut Table, kind: Kind, items: &[Item], with_zone: bool) {
     if kind.scope == Scope::Mesh {
         table.column("MESH", items, |item| item.mesh.clone());
     }
     table.column("NAME", items, |item| item.name.clone());
-    if !kind.is::<Zone>() && items.iter().any(|item| !item.zone().is_empty()) {
+    if with_zone {
         table.column("ZONE", items, Item::zone);
     }
 }

@@ -7,9 +7,12 @@ mod exit;
 mod export;
 mod generate;
 mod get;
+mod history;
 mod inspect;
 mod output;
 mod reference;
+mod report;
+mod rollout;
 mod rotate;
 mod session;
 mod sources;
@@ -17,6 +20,7 @@ mod status;
 mod target;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::{io, path::PathBuf, process::ExitCode, time::Duration};
 
@@ -62,11 +66,21 @@ struct GlobalOptions {
 #[derive(Subcommand)]
 enum Command<Extra: Subcommand> {
     /// Create or update the resources in files, all of them or none
+    #[command(after_help = report::EXIT_CODES)]
     Apply(apply::Options),
     /// Show resources
     Get(get::Options),
     /// Delete a resource
+    #[command(after_help = report::EXIT_CODES)]
     Delete(get::DeleteOptions),
+    /// Show a resource's earlier versions, or the latest commits
+    History(history::Options),
+    /// Undo a resource's latest edit, or a whole commit
+    #[command(after_help = report::EXIT_CODES)]
+    Rollback(history::RollbackOptions),
+    /// Follow, resume or abort what `apply --stages` started
+    #[command(subcommand)]
+    Rollout(rollout::Command),
     /// Show the state of proxies, zones, meshes and services, or where a policy applies
     Inspect(inspect::Options),
     /// Show how far a revision has got in each zone, or whether everything is live
@@ -128,6 +142,9 @@ fn run<Extra: Subcommand>(
         Command::Apply(options) => apply::run(session, &options),
         Command::Get(options) => get::run(session, &options),
         Command::Delete(options) => get::delete(session, &options),
+        Command::History(options) => history::run(session, &options),
+        Command::Rollback(options) => history::rollback(session, &options),
+        Command::Rollout(command) => rollout::run(session, &command),
         Command::Inspect(options) => inspect::run(session, &options),
         Command::Status(options) => status::run(session, &options),
         Command::Generate(command) => generate::run(session, command),
@@ -169,11 +186,14 @@ fn version(session: &Session, detailed: bool) -> Result<()> {
 fn completion<Extra: Subcommand>(registry: &Registry, shell: Shell) -> Result<()> {
     let kinds = registry.kinds().filter(|kind| !kind.internal);
     let types = PossibleValuesParser::new(kinds.flat_map(|kind| [kind.plural.to_owned(), kind.name.to_lowercase()]));
-    let mut command = ["get", "delete", "inspect"].into_iter().fold(Cli::<Extra>::command(), |command, verb| {
-        command.mut_subcommand(verb, |verb| {
-            verb.mut_args(|arg| if arg.get_id() == "kind" { arg.value_parser(types.clone()) } else { arg })
-        })
-    });
+    let mut command = ["get", "delete", "inspect", "history", "rollback"].into_iter().fold(
+        Cli::<Extra>::command(),
+        |command, verb| {
+            command.mut_subcommand(verb, |verb| {
+                verb.mut_args(|arg| if arg.get_id() == "kind" { arg.value_parser(types.clone()) } else { arg })
+            })
+        },
+    );
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "ursactl", &mut script);
     print(script)

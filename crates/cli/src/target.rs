@@ -109,7 +109,7 @@ impl Place {
         }
     }
 
-    fn filter(&self) -> Vec<(&'static str, String)> {
+    pub fn filter(&self) -> Vec<(&'static str, String)> {
         self.zone.iter().map(|zone| ("filter[labels.kuma.io/zone]", zone.clone())).collect()
     }
 }
@@ -138,9 +138,14 @@ impl Selection {
         rest: &[&str],
         query: &[(&'static str, String)],
     ) -> Result<Listing> {
-        let in_mesh = kind.scope == Scope::Mesh && !self.all_meshes;
-        let mesh = if in_mesh { session.mesh(self.place.mesh.as_deref())? } else { String::new() };
+        let mesh = self.mesh(session, kind)?;
         self.fetch(session, &[&list_path(kind, &mesh), rest].concat(), &[query, &self.place.filter()].concat())
+    }
+
+    /// Empty for every mesh.
+    pub fn mesh(&self, session: &Session, kind: Kind) -> Result<String> {
+        let in_mesh = kind.scope == Scope::Mesh && !self.all_meshes;
+        if in_mesh { session.mesh(self.place.mesh.as_deref()) } else { Ok(String::new()) }
     }
 
     pub fn fetch(&self, session: &Session, path: &[&str], query: &[(&'static str, String)]) -> Result<Listing> {

@@ -15,7 +15,7 @@ use tokio::{
 };
 use ursa_model::{Key, Resource, Str};
 use ursa_store::{
-    Authorship, Error, Feed, Fence, Instance, Ledger, Membership, Result,
+    Authorship, Change, Error, Feed, Fence, Instance, Ledger, Membership, Result,
     backend::{Begun, Entry, Position, Row, Transaction, Update},
     history::{Edit, Log, Topic},
 };
@@ -23,7 +23,7 @@ use uuid::Uuid;
 
 use crate::{
     network::{Condition, End},
-    operator,
+    operator, rollouts,
     world::World,
 };
 
@@ -113,6 +113,11 @@ impl Database {
                 let shown = value.map(|value| format!(" = {value}")).unwrap_or_default();
                 world.note(&writer.end.link.name, format_args!("at {revision} {verb} {key}{shown}"));
                 register.into_iter().for_each(|name| world.check(|model| model.stored(self.site, name, value)));
+            }
+            if changes.iter().flat_map(Change::sides).any(|side| rollouts::concerns(side)) {
+                let stored: Vec<_> = tables.rows.values().filter_map(|(_, resource)| resource.clone()).collect();
+                let verdict = world.rollouts.lock().stored(self.site, &stored);
+                verdict.unwrap_or_else(|violation| world.fail(violation.to_string()));
             }
         }
         (tables.position, tables.written) = (position, Instant::now());

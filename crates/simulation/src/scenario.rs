@@ -12,6 +12,7 @@ use crate::{
     convergence, faults,
     operator::{self, MESH},
     proxy::Proxy,
+    rollouts,
     site::{GLOBAL, Site},
     world::World,
 };
@@ -31,13 +32,14 @@ pub async fn run(world: &Arc<World>) -> Result<()> {
     let fleet = Fleet::start(world)?;
     tokio::select! {
         edits = try_join_all(fleet.sites.iter().map(|site| operator::work(world.clone(), site.clone()))) => drop(edits?),
+        rolled = rollouts::work(world, &fleet) => rolled?,
         () = faults::inject(world, &fleet) => {}
         () = sleep(TROUBLE_LASTS) => world.note("everything", "is left alone"),
     }
     let deadline = Instant::now() + SETTLES_WITHIN;
     loop {
         sleep(Duration::from_secs(3)).await;
-        match convergence::check(world, &fleet) {
+        match rollouts::check_at_rest(&fleet).and_then(|()| convergence::check(world, &fleet)) {
             Err(_) if Instant::now() < deadline => {}
             verdict => return verdict.context("it did not converge"),
         }

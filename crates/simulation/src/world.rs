@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::model::Model;
+use crate::{model::Model, rollouts::Judge};
 
 /// Many times what any seed needs.
 const MOST_EVENTS: usize = 20_000;
@@ -20,6 +20,7 @@ const MOST_EVENTS: usize = 20_000;
 pub struct World {
     /// Cancelled at the first violation, or at the end.
     pub over: CancellationToken,
+    pub rollouts: Mutex<Judge>,
     aloud: bool,
     dice: Mutex<Rng>,
     history: Mutex<(usize, DefaultHasher)>,
@@ -29,8 +30,8 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64, aloud: bool) -> Self {
-        let (over, history, model, violation) = Default::default();
-        Self { over, aloud, dice: Mutex::new(Rng::with_seed(!seed)), history, model, violation }
+        let (over, rollouts, history, model, violation) = Default::default();
+        Self { over, rollouts, aloud, dice: Mutex::new(Rng::with_seed(!seed)), history, model, violation }
     }
 
     pub fn chance(&self, percent: u8) -> bool {

@@ -1,3 +1,4 @@
+mod changes;
 mod roles;
 
 use std::{net::SocketAddr, time::Duration};
@@ -46,8 +47,8 @@ impl Admission for Plain {
         Err(Problem::unavailable("no rollout runs here").into())
     }
 
-    async fn delete(&self, key: &Key, _: Option<Expect>, _: Str) -> Result<u64, Refusal> {
-        Ok(self.0.delete(key.clone()).await.unwrap().revision)
+    async fn delete(&self, key: &Key, _: Option<Expect>, author: Str) -> Result<u64, Refusal> {
+        Ok(self.0.commit(Commit::new().delete(key.clone()).by(author)).await.unwrap().revision)
     }
 }
 
@@ -105,7 +106,8 @@ impl Matching for Plain {
     }
 }
 
-struct Server(Router);
+/// With what stops it.
+struct Server(Router, CancellationToken);
 
 const LOCAL: &str = "127.0.0.1:9";
 const REMOTE: &str = "192.0.2.1:9";
@@ -140,7 +142,8 @@ impl Server {
             federation: None,
             store,
         };
-        Self(router(Arc::new(api), "http"))
+        let stopping = api.stopping.clone();
+        Self(router(Arc::new(api), "http"), stopping)
     }
 
     /// Returns the status, and the headers followed by the body.

@@ -48,7 +48,7 @@ pub fn yaml(json: &str) -> Result<String> {
 }
 
 /// Keeps text from a file or a server from steering the terminal.
-fn printable(text: &str, allowed: &str) -> String {
+pub fn printable(text: &str, allowed: &str) -> String {
     text.replace(|c: char| c.is_control() && !allowed.contains(c), "\u{fffd}")
 }
 

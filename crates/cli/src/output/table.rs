@@ -80,6 +80,18 @@ impl Table {
         self
     }
 
+    /// As a further part of a table whose columns have had `widths` so far. Only the first part has headings.
+    pub fn continuing(mut self, widths: &mut Vec<usize>) -> String {
+        let is_first = widths.is_empty();
+        widths.resize(self.0.len(), 0);
+        for (column, width) in self.0.iter_mut().zip(widths) {
+            *width = column.width().max(*width);
+            column.cells.iter_mut().for_each(|cell| *cell = format!("{cell:width$}", width = *width));
+            column.cells.drain(..usize::from(!is_first));
+        }
+        self.to_string()
+    }
+
     fn width(&self, of: impl Fn(&Column) -> usize) -> usize {
         self.0.iter().map(|column| of(column) + GAP).sum::<usize>().saturating_sub(GAP)
     }

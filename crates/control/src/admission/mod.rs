@@ -181,7 +181,14 @@ impl Admission {
         };
         let committed = self.store.update(plan).await?;
         let results = request.results(warnings, |key| committed.outcome(key));
-        Ok(Applied { revision: committed.revision, results, changes: Vec::new(), rollout })
+        let mut revision = committed.revision;
+        if committed.outcomes.values().all(|outcome| *outcome == Outcome::Unchanged) {
+            // Whoever waits for it must hear of these resources, and not of someone else's later commit.
+            let snapshot = self.store.snapshot();
+            let versions = request.resources.iter().filter_map(|(it, _)| Some(snapshot.get(&it.key)?.version));
+            revision = versions.max().map_or(revision, |latest| latest.min(revision));
+        }
+        Ok(Applied { revision, results, changes: Vec::new(), rollout })
     }
 
     async fn rehearse(&self, request: &Request) -> Result<Applied, Error> {

@@ -211,3 +211,25 @@ async fn a_reference_is_followed_to_what_the_store_holds_at_the_time() {
         assert!(warnings(named(gone, 80)).await.contains("known yet"));
     }
 }
+
+#[tokio::test]
+async fn deletions_share_the_commit_and_are_judged_on_what_it_leaves() {
+    let zone = admission(Role::Lone("east".into())).await;
+    zone.apply(request([secure_mesh(), dataplane("m", "web")])).await.unwrap();
+    let deleting = |keys: &[Key], documents: Vec<Value>| Request {
+        deletions: keys.iter().map(|key| (key.clone(), None)).collect(),
+        ..request(documents)
+    };
+    let (mesh, web) = (Key::global::<Mesh>("m"), Key::of::<Dataplane>("m", "web"));
+    let ca = [Key::of::<Secret>("m", ursa_identity::secret_names::builtin_ca_cert("m", "ca"))];
+    assert_eq!(blamed(zone.apply(deleting(&ca, vec![dataplane("m", "db")])).await), [(1, "name".into())]);
+    assert_eq!(blamed(zone.apply(deleting(std::slice::from_ref(&mesh), vec![])).await), [(0, "mesh".into())]);
+
+    let plain = deleting(&ca, vec![json!({"type": "Mesh", "name": "m"})]);
+    let rehearsed = zone.apply(Request { dry_run: true, ..plain.clone() }).await.unwrap();
+    assert_eq!((rehearsed.changes.len(), rehearsed.results[1].0), (2, Outcome::Deleted));
+    let applied = zone.apply(plain).await.unwrap();
+    assert_eq!((applied.revision, applied.results), (2, rehearsed.results));
+    zone.apply(deleting(&[mesh, web], vec![])).await.unwrap();
+    assert_eq!(zone.store.snapshot().iter().count(), 0);
+}

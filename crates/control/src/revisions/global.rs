@@ -73,6 +73,10 @@ impl Global {
     }
 
     async fn of_zone(&self, insights: &Snapshot, zone: &Str, inquiry: Inquiry) -> ZoneStatus {
+        let inquiry = match crate::rollout::inquiry_for(&self.store.snapshot(), zone, inquiry) {
+            Ok(inquiry) => inquiry,
+            Err(answer) => return *answer,
+        };
         let insight = insights.get(&Key::global::<ZoneInsight>(zone.clone())).and_then(|it| it.spec::<ZoneInsight>());
         let Some((insight, latest)) = insight.and_then(|it| Some((it, it.subscriptions.last()?))) else {
             return ZoneStatus::because(zone, State::Pending, "it has never connected");

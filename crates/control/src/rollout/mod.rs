@@ -1,17 +1,22 @@
 //! Staged rollouts. One commit writes the new versions, pins the earlier ones and opens the first stage. Each later
 //! step is one commit too, conditional on the rollout's record, so any leader can carry on and an abort wins or loses whole.
 
+mod runner;
 mod steps;
+#[cfg(test)]
+mod tests;
 
 use ursa_model::{
     Key, Mesh, Resource, Spec, Str, Timestamp, Zone,
     history::Touched,
-    rollout::{Pin, Rollout, RolloutStage, StageState, Staging},
+    rollout::{Pin, Rollout, RolloutStage, RolloutState, StageState, Staging},
+    status::{State, ZoneStatus},
 };
 use ursa_store::{Change, Commit, Expect, Outcome, Snapshot};
 
+pub use self::runner::run;
 pub(crate) use self::steps::steer;
-use crate::admission::Error;
+use crate::{admission::Error, revisions::Inquiry};
 
 /// How many rollouts that have ended stay listed.
 const ENDED_KEPT: usize = 100;
@@ -106,4 +111,30 @@ pub(crate) fn check_deletion(snapshot: &Snapshot, key: &Key, commit: &mut Commit
         commit.require(Rollout::key_of(next_id(snapshot)), Expect::Absent);
     }
     check_not_held(snapshot, key)
+}
+
+/// The revision that starts a rollout reaches each zone under that of the zone's stage. Gives what to ask `zone`, or
+/// the answer if the zone has not been given the change.
+pub(crate) fn inquiry_for(snapshot: &Snapshot, zone: &Str, inquiry: Inquiry) -> Result<Inquiry, Box<ZoneStatus>> {
+    let answer = |state, reason: String| Err(Box::new(ZoneStatus::because(zone, state, reason)));
+    for record in snapshot.all::<Rollout>() {
+        let revision_of = |stage: Option<&RolloutStage>| match stage?.revision {
+            Rollout::THIS_REVISION => Some(record.resource().version),
+            revision => revision,
+        };
+        let is_asked_for = !inquiry.everything && revision_of(record.stages.first()) == Some(inquiry.revision);
+        if !is_asked_for && (!inquiry.everything || record.has_ended()) {
+            continue;
+        }
+        let Rollout { id, state, reason, stages, .. } = &*record;
+        match revision_of(record.stage_of(zone).and_then(|position| stages.get(position))) {
+            _ if *state == RolloutState::Reverted => {
+                return answer(State::Rejected, format!("rollout {id} was reverted: {reason}"));
+            }
+            None if !record.has_ended() => return answer(State::Pending, format!("rollout {id} has not reached it")),
+            Some(revision) if is_asked_for => return Ok(Inquiry { revision, ..inquiry }),
+            _ => {}
+        }
+    }
+    Ok(inquiry)
 }

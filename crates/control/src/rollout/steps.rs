@@ -24,6 +24,10 @@ impl Record {
         Some(Self { rollout: Rollout::of(stored)?, version: stored.version })
     }
 
+    pub fn is_current(&self, snapshot: &Snapshot) -> bool {
+        snapshot.get(&self.key()).is_some_and(|stored| stored.version == self.version)
+    }
+
     pub fn soak(mut self, now: Timestamp) -> Commit {
         let current = self.rollout.current();
         let stage = &mut self.rollout.stages[current];

@@ -304,3 +304,37 @@ fn a_kind_that_is_too_large_for_a_kuma_zone_holds_back_no_other_and_is_reported(
     pipe.sync(&global, &mut east);
     assert_eq!(names(&east, "Secret"), ["a"]);
 }
+
+#[test]
+fn a_zone_keeps_the_earlier_versions_until_its_stage_of_a_rollout() {
+    use ursa_model::rollout::{Pin, Rollout, RolloutStage, StageState};
+
+    let record = |begun: usize| {
+        let stage = |(index, zones): (usize, &[&str])| RolloutStage {
+            zones: zones.iter().map(|zone| (*zone).into()).collect(),
+            state: if index < begun { StageState::Applying } else { StageState::Waiting },
+            ..RolloutStage::default()
+        };
+        let stages = [&["east"][..], &["west"], &[]].into_iter().enumerate().map(stage).collect();
+        Resource::new("", "1", Rollout { id: 1, stages, ..Rollout::default() })
+    };
+    let pin = |name, existed: bool| {
+        let earlier = timeout(name, "1s");
+        let pin = Pin::new(1, existed.then_some(&earlier)).unwrap();
+        Resource::new("", Pin::key_of(&earlier.key).name, pin).with_owner(Rollout::key_of(1))
+    };
+    let mesh = Resource::new("", "default", ursa_model::Mesh::default());
+    let written = [mesh, timeout("changed", "2s"), timeout("new", "2s"), record(1)];
+    let mut global =
+        Snapshot::from_iter(written.into_iter().chain([pin("changed", true), pin("new", false), pin("old", true)]));
+    let mut zones = ["east", "west", "other"].map(|zone| (Pipe::down(zone), Snapshot::default()));
+    for begun in 1..=3 {
+        put(&mut global, record(begun));
+        for (index, (pipe, zone)) in zones.iter_mut().enumerate() {
+            assert!(pipe.sync(&global, zone).is_empty());
+            let (expected, idle) = if index < begun { (["changed", "new"], "2s") } else { (["changed", "old"], "1s") };
+            assert_eq!(names(zone, "MeshTimeout"), expected);
+            assert!(zone.list(kind("MeshTimeout")).all(|it| it.spec == timeout("", idle).spec));
+        }
+    }
+}
