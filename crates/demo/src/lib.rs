@@ -1,6 +1,7 @@
-//! `ursactl demo`: a global control plane, two zones and real Envoys on one machine, and three changes to watch.
+//! `ursactl demo`: a global control plane, two zones and real Envoys on one machine, and changes to watch.
 
 mod api;
+mod ctl;
 mod machine;
 mod mesh;
 mod story;
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{machine::Machine, mesh::Mesh};
+use crate::{ctl::Ctl, machine::Machine, mesh::Mesh};
 
 /// Run a two-zone mesh on this machine, and watch policies change its traffic
 #[derive(Clone, Debug, clap::Args)]
@@ -31,8 +32,10 @@ pub async fn run(options: Options) -> Result<()> {
     let play = async {
         let mesh = Mesh::start(&mut machine).await?;
         machine.unless_one_exits(story::tell(&mesh)).await?;
+        let ctl = Ctl::new(&mesh, machine.directory())?;
+        machine.unless_one_exits(story::change_safely(&mesh, &ctl)).await?;
         if options.keep {
-            story::suggest(&mesh, &machine)?;
+            story::suggest(&mesh, &ctl);
             machine.unless_one_exits(std::future::pending()).await?
         }
         Ok(())

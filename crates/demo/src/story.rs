@@ -1,4 +1,4 @@
-//! Three writes on global, each timed until a real call shows its effect.
+//! Three writes on global, each timed until a real call shows its effect. Then a change that is previewed and undone.
 
 use std::{
     collections::BTreeMap,
@@ -12,13 +12,14 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Server, eventually},
-    machine::Machine,
+    ctl::{CONFIG, Ctl},
     mesh::Mesh,
 };
 
 const PERMISSIONS: &str = "/meshes/default/meshtrafficpermissions";
 /// The route puts this on its replies, which shows the moment that it takes effect.
 const ROUTE_HEADER: &str = "x-route";
+const ALL_TO_V2: &str = "all-to-v2.json";
 const SAMPLE: usize = 200;
 const STEADY_CALLS: usize = 10;
 
@@ -66,6 +67,10 @@ pub async fn tell(mesh: &Mesh) -> Result<()> {
     let policy = route(90, 10);
     let write = global.put("/meshes/default/meshhttproutes/canary", &policy);
     measure(mesh, "split", write, |reply| reply.status.is_success() && reply.routed).await?;
+    show_calls(mesh).await
+}
+
+async fn show_calls(mesh: &Mesh) -> Result<()> {
     let counts: Vec<_> = sample(mesh, SAMPLE).await?.iter().map(|(who, count)| format!("{count} {who}")).collect();
     println!("   The next {SAMPLE} calls: {}.", counts.join(", "));
     Ok(())
@@ -76,31 +81,38 @@ pub async fn allow_all(global: &Server) -> Result<()> {
     global.put(&allow_all_path(), &permission("allow-all", &everyone, &everyone)).await
 }
 
-pub fn suggest(mesh: &Mesh, machine: &Machine) -> Result<()> {
-    let servers = || [("global", &mesh.global)].into_iter().chain(mesh.zones.iter().map(|(name, api)| (*name, api)));
-    let config = json!({
-        "controlPlanes": servers().map(|(name, api)| json!({"name": name, "coordinates": {"apiServer": {"url": api.url}}})).collect::<Value>(),
-        "contexts": servers().map(|(name, _)| json!({"name": name, "controlPlane": name})).collect::<Value>(),
-        "currentContext": "global",
-    });
-    let directory = machine.directory();
-    fs::write(directory.join("ursactl.yaml"), format!("{config:#}\n"))?;
-    fs::write(directory.join("all-to-v2.json"), format!("{:#}\n", route(0, 100)))?;
-    let (directory, program, url) = (directory.display(), std::env::current_exe()?, &mesh.web_to_api.url);
+/// The same mesh, changed as an operator would: look first, wait until it is live, and take it back.
+pub async fn change_safely(mesh: &Mesh, ctl: &Ctl) -> Result<()> {
+    fs::write(ctl.directory.join(ALL_TO_V2), format!("{:#}\n", route(0, 100)))?;
+    println!("\n4. See what sending everything to v2 would do.");
+    // As diff(1) does, it exits with 1 for a difference.
+    ctl.show(&["diff", "-f", ALL_TO_V2], 1).await?;
+
+    println!("\n5. Apply that, and wait until every proxy that it concerns has it.");
+    ctl.show(&["apply", "-f", ALL_TO_V2, "--wait"], 0).await?;
+    show_calls(mesh).await?;
+
+    println!("\n6. Take it back.");
+    ctl.show(&["rollback", "meshhttproute", "canary", "--wait"], 0).await?;
+    show_calls(mesh).await
+}
+
+pub fn suggest(mesh: &Mesh, ctl: &Ctl) {
+    let (directory, program, url) = (ctl.directory.display(), &ctl.program, &mesh.web_to_api.url);
     println!(
         "
 The mesh is running, and Ctrl-C removes it. In another terminal, try:
 
-  alias ursactl='{} --config-file {directory}/ursactl.yaml'
+  alias ursactl='{} --config-file {directory}/{CONFIG}'
   curl {url}    # calls api as web does
   ursactl inspect dataplanes
-  ursactl apply -f {directory}/all-to-v2.json
+  ursactl apply -f {directory}/{ALL_TO_V2} --stages east,west --wait
+  ursactl history
   ursactl delete meshtrafficpermission web-to-api
 
 Each process has a log in {directory}.",
         program.display()
     );
-    Ok(())
 }
 
 /// The time runs from just before the write is sent to the end of the first call that shows its effect.

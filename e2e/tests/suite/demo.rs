@@ -19,6 +19,11 @@ async fn the_demo_tells_its_story_keeps_running_and_leaves_nothing_behind() {
     for effect in ["denied: 403 Forbidden, ", "allowed: 200 OK, ", "split, "] {
         assert!(log.lines().any(|line| line.contains(effect) && line.ends_with("ms after the write.")), "{log}");
     }
+    let (previewed, rest) = log.split_once("$ ursactl apply").unwrap();
+    let (applied, undone) = rest.split_once("$ ursactl rollback").unwrap();
+    assert!(previewed.split_once("$ ursactl diff").unwrap().1.contains("web"), "{log}");
+    assert!(applied.contains("is live") && applied.contains("calls: 200 api-v2."), "{log}");
+    assert!(undone.contains("is live") && undone.contains("api-v1"), "{log}");
     let word_after =
         |start: &str| log.split_once(start).and_then(|(_, rest)| rest.split_whitespace().next()).context(log.clone());
     let (sidecar, config) =
