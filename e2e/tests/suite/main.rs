@@ -10,6 +10,7 @@ mod lifecycle;
 mod limits;
 mod multizone;
 mod proxyless;
+mod rollouts;
 mod rotation;
 mod secrecy;
 mod shop;

@@ -40,9 +40,11 @@ pub async fn run(store: Store, revisions: Global) {
         }
         let has_changed = |now: &Snapshot| now.changes_of(Rollout::kind(), &seen).next().is_some();
         tokio::select! {
-            Some(id) = drivers.next() => _ = driven.remove(&id),
-            open = async { snapshots.wait_for(has_changed).await.is_ok() } => if !open { return },
+                   Some(id) = drivers.next() => {
+        driven.remove(&id);
         }
+                   open = async { snapshots.wait_for(has_changed).await.is_ok() } => if !open { return },
+               }
     }
 }
 
