@@ -21,6 +21,7 @@ mod rollback;
 mod rollouts;
 mod rotation;
 mod routes;
+mod status;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -67,6 +68,7 @@ pub struct Api {
     pub authorities: Box<dyn ports::Authorities>,
     pub proxies: Box<dyn ports::Proxies>,
     pub matching: Box<dyn ports::Matching>,
+    pub revisions: Box<dyn ports::Revisions>,
     /// Only a federated zone has one.
     pub federation: Option<Box<dyn ports::Federation>>,
 }

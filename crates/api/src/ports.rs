@@ -9,6 +9,7 @@ use ursa_model::{
     rollout::{Order, Staging},
     rotation::{RotationProgress, RotationRequest},
     service::Selector,
+    status::{Rejection, Status},
 };
 use ursa_store::{Change, Expect, Outcome, Snapshot};
 
@@ -178,4 +179,13 @@ pub enum AdminQuery {
 pub trait Federation: Send + Sync {
     /// Makes the zone trust the global that it finds next, so that a sync which was held back goes on.
     async fn accept_global(&self) -> Result<(), Problem>;
+}
+
+#[async_trait]
+pub trait Revisions: Send + Sync {
+    /// Of one revision, or of everything. Returns when that is no longer pending, or after `wait`.
+    async fn status(&self, revision: Option<u64>, wait: Duration) -> Result<Status, Problem>;
+
+    /// Those that stand on a resource.
+    fn rejections(&self, resource: &Resource) -> Vec<Rejection>;
 }

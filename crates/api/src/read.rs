@@ -6,18 +6,18 @@ use crate::{
     call::{Answer, Call, json, raw_json},
     list,
     roles::Verb,
+    status,
 };
 
 pub(crate) fn all(call: &Call, kind: Kind, mesh: Option<&str>) -> Answer {
-    list::page(call, &list::matching(call, kind, mesh)?, |resource| call.visible(resource).to_json())
+    list::page(call, &list::matching(call, kind, mesh)?, |resource| status::shown(call, resource))
 }
 
 pub(crate) fn one(call: &Call, resource: &Resource) -> Answer {
-    let resource = call.visible(resource);
     let body = match call.parameter("format") {
-        None | Some("universal") => raw_json(resource.to_json()?),
+        None | Some("universal") => raw_json(status::shown(call, resource)?),
         Some("kubernetes" | "k8s") => {
-            json(Manifest::of(&resource, call.parameter("namespace").unwrap_or("kuma-system"))?)
+            json(Manifest::of(&call.visible(resource), call.parameter("namespace").unwrap_or("kuma-system"))?)
         }
         Some(_) => Err(Problem::field("format", "must be universal or kubernetes")),
     };

@@ -16,7 +16,7 @@ use crate::{
     audit::Actor,
     auth::Caller,
     call::{Answer, Call, json},
-    catalogue, history, insights, inspect, overview, read, rollback, rollouts, rotation, tokens, watch, write,
+    catalogue, history, insights, inspect, overview, read, rollback, rollouts, rotation, status, tokens, watch, write,
 };
 
 pub(crate) async fn serve(api: Arc<Api>, scheme: &'static str, request: Request) -> Response {
@@ -74,6 +74,9 @@ async fn route(
         (&Method::GET, ["_kri", kri]) => read::by_kri(&call, kri),
         (&Method::POST, ["tokens", kind]) => tokens::issue(&call, kind, body).await,
         (&Method::POST, ["_apply"]) => apply::apply(&call, body).await,
+        (&Method::GET, ["_status"]) => status::answer(&call, None).await,
+        (&Method::GET, ["_revisions", revision]) => status::answer(&call, Some(revision)).await,
+        (_, ["_status"] | ["_revisions", _]) => Err(Problem::not_allowed("this path takes GET")),
         (&Method::GET, ["_history"]) => history::commits(&call).await,
         (&Method::GET, ["_history", revision]) => history::of_commit(&call, revision).await,
         (&Method::POST, ["_history", revision, "_rollback"]) => rollback::commit(&call, revision).await,

@@ -119,7 +119,7 @@ fn position(r#type: &Type, item: &Item) -> u8 {
 
 fn tidy(document: &mut Tree, r#type: &Type, item: &Item, options: &Options) {
     let is_manifest = options.format == "kubernetes";
-    document.remove(&["creationTime", "modificationTime", "kri", "snis", "status"]);
+    document.remove(&["creationTime", "modificationTime", "kri", "snis", "status", "rejections"]);
     if r#type.name == "Mesh" {
         // The mesh's default policies are in the export, or stay in the zone, or were deleted on purpose.
         let spec = if is_manifest { document.entry("spec") } else { &mut *document };

@@ -8,6 +8,7 @@ use ursa_model::{
     Dataplane, Kind, Mesh, Scope, Str, Zone,
     history::{Outcome, Touched},
     label,
+    status::Rejection,
 };
 
 use crate::{
@@ -78,6 +79,10 @@ pub fn delete(session: &Session, options: &DeleteOptions) -> Result<()> {
 fn table(kind: Kind, items: &[Item]) -> Table {
     let mut table = Table::default();
     columns(&mut table, kind, items, has_zones(kind, items));
+    let rejections: Vec<Vec<Rejection>> = items.iter().map(|item| item.part(Some("rejections"))).collect();
+    if rejections.iter().any(|own| !own.is_empty()) {
+        table.elastic("REJECTED", &rejections, |own| own.first().map_or("", |it| it.message.as_str()).to_owned());
+    }
     table
 }
 

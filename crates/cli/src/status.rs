@@ -111,9 +111,8 @@ fn fetch(client: &Client, revision: Option<u64>, wait: Duration) -> Result<Statu
     let number = revision.map(|revision| revision.to_string());
     let path = number.as_deref().map_or(vec!["_status"], |number| vec!["_revisions", number]);
     client.json(&path, &[("wait", format!("{}ms", wait.as_millis()))]).map_err(|error| {
-        let is_ursa = || client.json::<serde_json::Value>(&[], &[]).is_ok_and(|index| index["product"] == "Ursa");
         match status_of(&error) {
-            Some(StatusCode::NOT_FOUND) if !is_ursa() => {
+            Some(StatusCode::NOT_FOUND) if !client.is_ursa() => {
                 anyhow!(Exit { code: 1, message: "this control plane is not Ursa, and cannot say what is live".into() })
             }
             _ => error,

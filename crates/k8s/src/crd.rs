@@ -25,7 +25,8 @@ fn definition(kind: Kind) -> Value {
     } else {
         fields["spec"] = structural(&spec);
     }
-    if (kind.codec.has_status)() {
+    // Whatever an operator writes may be given the condition that it is rejected.
+    if (kind.codec.has_status)() || !kind.read_only {
         fields["status"] = open;
     }
     let mut schema = json!({"type": "object", "properties": fields});
@@ -80,6 +81,7 @@ fn columns(kind: Kind) -> Vec<(&'static str, &'static str)> {
                 ("Role", r".metadata.labels.kuma\.io/policy-role"),
                 ("TargetRef Kind", ".spec.targetRef.kind"),
                 ("TargetRef Name", ".spec.targetRef.name"),
+                ("Rejected", r#".status.conditions[?(@.type=="Accepted")].reason"#),
             ]
         }
         "Mesh" => vec![("mTLS", ".spec.mtls.enabledBackend"), ("MeshServices", ".spec.meshServices.mode")],

@@ -31,6 +31,8 @@ pub(crate) struct Catalog {
     /// Resources that are stored but cannot be offered, by the name of their kind.
     gaps: Arc<BTreeSet<Str>>,
     pub last_commit: Option<Uuid>,
+    /// That commit's revision.
+    pub watermark: u64,
 }
 
 /// One kind's items, by wire name and then by the name of the original: two originals with one display name
@@ -143,6 +145,8 @@ impl Cataloguer {
             (self.catalog.gaps, changed) = (Arc::new(gaps), true);
         }
         self.catalog.last_commit = now.last_authored().map(|commit| commit.id);
+        let watermark = now.last_authored().map_or(0, |commit| commit.revision);
+        changed |= std::mem::replace(&mut self.catalog.watermark, watermark) != watermark;
         self.seen = now;
         changed
     }

@@ -20,8 +20,16 @@ pub(crate) const HASH_SUFFIX: &str = "hash-suffix";
 pub(crate) const BATCHES: &str = "ursa-batches";
 pub(crate) const QUESTIONS: &str = "ursa-questions";
 pub(crate) const HEADER_FEATURES: [&str; 4] = ["zone-ping-health", HASH_SUFFIX, BATCHES, QUESTIONS];
-const NODE_FEATURES: [&str; 6] =
-    ["zone-token", HASH_SUFFIX, "hg-mz-selector", "producer-policy-flow", "optional-top-level-target-ref", BATCHES];
+const REVISIONS: &str = "ursa-revisions";
+const NODE_FEATURES: [&str; 7] = [
+    "zone-token",
+    HASH_SUFFIX,
+    "hg-mz-selector",
+    "producer-policy-flow",
+    "optional-top-level-target-ref",
+    BATCHES,
+    REVISIONS,
+];
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -39,6 +47,8 @@ pub(crate) struct Greeting {
     pub version: ControlPlaneVersion,
     /// If it takes batches, how many kinds it will subscribe to. The first batch waits for them all.
     pub batched_kinds: Option<usize>,
+    /// It takes watermarks, and answers for each revision.
+    pub tracks_revisions: bool,
 }
 
 impl Greeting {
@@ -86,6 +96,8 @@ impl Greeting {
             }
             _ => None,
         };
+        let tracks_revisions = batched_kinds.is_some()
+            && matches!(find(&["features"]), Some(Kind::ListValue(it)) if it.values.contains(&REVISIONS.into()));
         let version = ControlPlaneVersion {
             version: build("version"),
             git_tag: build("gitTag"),
@@ -98,6 +110,7 @@ impl Greeting {
             config: text(&["config"]).into(),
             version,
             batched_kinds,
+            tracks_revisions,
         }
     }
 }

@@ -52,6 +52,10 @@ impl Holdings {
         }
     }
 
+    pub fn faults(&self) -> &BTreeMap<Key, Unsynced> {
+        &self.faults
+    }
+
     pub fn unsynced(&self) -> Vec<Unsynced> {
         self.faults.values().take(MAX_UNSYNCED).cloned().collect()
     }

@@ -34,6 +34,8 @@ pub(crate) struct Batch {
     /// Those that are applied without some of their fields, with a sentence that says which.
     pub trimmed: BTreeMap<Key, String>,
     pub commit_id: Option<String>,
+    /// The sender's revision that it leads to. Zero from a sender that does not say.
+    pub watermark: Option<u64>,
     /// Every kind has now been answered.
     pub synced: bool,
     nonces: Vec<(Kind, String)>,
@@ -81,6 +83,7 @@ impl Receiver {
             return Err(ProtocolError::TooLarge);
         }
         self.continued = response.continued;
+        batch.watermark = Some(response.watermark);
         if !response.commit_id.is_empty() {
             batch.commit_id = Some(response.commit_id);
         }

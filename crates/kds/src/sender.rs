@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use prost::bytes::Bytes;
-use ursa_model::{Kind, Registry, Str, insight::StatsByType, zone::Unsynced};
+use ursa_model::{Config, Kind, Registry, Spec, Str, insight::StatsByType, zone::Unsynced};
 
 use crate::{
     MAX_UNSYNCED,
@@ -33,6 +33,7 @@ pub(crate) struct Sender {
     /// Kinds that it subscribed to and this build does not send, and whether it has been told.
     foreign: BTreeMap<String, bool>,
     nonce: u64,
+    watermark: u64,
     message_limit: usize,
     pub report: Report,
 }
@@ -55,6 +56,11 @@ impl Report {
         self.told.iter().chain(self.noted.values()).take(MAX_UNSYNCED).cloned().collect()
     }
 
+    /// Whether an Ursa peer says the same in both of what it has not applied.
+    pub fn tells_the_same_as(&self, other: &Self) -> bool {
+        self.told == other.told && self.held_back == other.held_back
+    }
+
     fn note(&mut self, kind: Kind, name: &str, fault: Option<&str>) {
         let slot = (kind, Str::new(name));
         let Some(entry) = fault.map(|reason| unsynced(&parse_wire_name(kind, name), reason)) else {
@@ -74,7 +80,7 @@ impl Sender {
     /// `zone` is the zone at either end of the stream.
     pub fn new(zone: Str, direction: Direction, registry: Registry) -> Self {
         let (sent, foreign, nonce, report) = Default::default();
-        Self { zone, direction, registry, sent, foreign, nonce, message_limit: usize::MAX, report }
+        Self { zone, direction, registry, sent, foreign, nonce, watermark: 0, message_limit: usize::MAX, report }
     }
 
     pub fn on_request(&mut self, request: DeltaRequest) {
@@ -160,6 +166,16 @@ impl Sender {
             *told = true;
             responses.push(DeltaResponse { type_url: name.clone(), incomplete: true, ..DeltaResponse::default() });
         }
+        let is_tracked = self.direction == Direction::Down
+            && self.report.greeting.as_ref().is_some_and(|greeting| greeting.tracks_revisions);
+        if is_tracked
+            && std::mem::replace(&mut self.watermark, catalog.watermark) != self.watermark
+            && responses.is_empty()
+        {
+            let name = Config::kind().name;
+            self.report.stats.entry(name.into()).or_default().responses_sent.0 += 1;
+            responses.push(DeltaResponse { type_url: name.to_owned(), ..DeltaResponse::default() });
+        }
         for response in &mut responses {
             self.nonce += 1;
             (response.nonce, response.continued) = (self.nonce.to_string(), batches);
@@ -167,6 +183,7 @@ impl Sender {
         if batches && let Some(last) = responses.last_mut() {
             (last.continued, last.commit_id) =
                 (false, catalog.last_commit.map(|id| id.to_string()).unwrap_or_default());
+            last.watermark = self.watermark;
         }
         responses
     }

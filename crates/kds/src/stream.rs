@@ -14,7 +14,7 @@ use tokio::{
 };
 use tonic::Status;
 use ursa_model::{Key, Resource, zone::Unsynced};
-use ursa_store::{Commit, Snapshot, Store};
+use ursa_store::{Commit, Snapshot, Store, journal::Trace};
 
 use crate::{
     catalog::Catalog,
@@ -24,7 +24,7 @@ use crate::{
     receiver::{Arrival, Batch, Receiver},
     sender::{Report, Sender},
     wire::{DeltaRequest, DeltaResponse},
-    zone::Stranger,
+    zone::{Link, Stranger},
 };
 
 /// Acknowledgements are small. A peer that leaves this many unread is dropped.
@@ -127,6 +127,7 @@ impl Inbox<'_> {
         let mut blocked: BTreeMap<Key, Resource> = BTreeMap::new();
         let (mut snapshots, mut check) = (self.store.watch(), pin!(sleep(self.drift_check_interval)));
         let mut holdings = Holdings::new(self.direction.clone(), self.receiver.kinds(), &self.store.snapshot());
+        let mut is_first = true;
         loop {
             let freed = |now: &Snapshot| blocked.keys().any(|key| !now.contains(key));
             let first = tokio::select! {
@@ -150,8 +151,15 @@ impl Inbox<'_> {
                 }
             };
             let Some(batch) = batch else { continue };
-            let import = self.apply(&batch, &mut guard).await?;
+            let (import, trace, from) = self.apply(&batch, &mut guard).await?;
             holdings.record(&batch, &import.refusals, &self.store.snapshot());
+            if self.direction == Direction::Down {
+                // Without a ledger, an earlier stream may have applied part of this batch.
+                let is_exact = !std::mem::take(&mut is_first) || self.store.has_ledger();
+                let (span, watermarks) =
+                    ((is_exact.then_some(from), batch.watermark.unwrap_or(from)), &self.store.journal().watermarks);
+                watermarks.record(span, trace, holdings.faults(), |key| batch.arrivals.contains_key(key));
+            }
             let unsynced = Some(holdings.unsynced());
             self.unsynced.send_if_modified(|known| std::mem::replace(known, unsynced) != *known);
             blocked.retain(|key, _| !batch.arrivals.contains_key(key));
@@ -178,18 +186,22 @@ impl Inbox<'_> {
         Ok(self.receiver.take_batch())
     }
 
+    /// Also gives what was committed and, in a zone, the watermark before that.
     async fn apply(
         &self,
         batch: &Batch,
         guard: &mut impl FnMut(&Batch, &Snapshot, &mut Commit) -> Result<(), Stop>,
-    ) -> Result<Import, Stop> {
-        let mut import = Import::default();
+    ) -> Result<(Import, Trace, u64), Stop> {
+        let (mut import, mut from, before) = (Import::default(), 0, self.store.snapshot());
         let plan = |snapshot: &Snapshot| {
+            if self.direction == Direction::Down {
+                from = Link::read(snapshot).watermark;
+            }
             import = import::plan(&self.direction, batch, snapshot);
             guard(batch, snapshot, &mut import.commit)?;
             Ok::<_, Stop>(std::mem::take(&mut import.commit))
         };
-        self.store.update(plan).await?;
+        let trace = Trace::of(self.store, &before, &self.store.update(plan).await?);
         for (key, reason) in &import.refusals {
             tracing::warn!(zone = self.zone, resource = ?key.to_string(), ?reason, "refused a synced resource");
         }
@@ -198,7 +210,7 @@ impl Inbox<'_> {
                 .try_send(answer)
                 .map_err(|_| Status::resource_exhausted("acknowledgements are not being read"))?;
         }
-        Ok(import)
+        Ok((import, trace, from))
     }
 }
 

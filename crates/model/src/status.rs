@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Resource, Str, label};
+use crate::{Resource, Str, label, zone::Unsynced};
 
 /// How many proxies a zone names in each list.
 pub const MOST_NAMED: usize = 100;
@@ -97,7 +97,7 @@ records! {
         pub resource: Subject,
         #[always]
         pub message: String,
-        /// Where it was refused.
+        /// Where it was refused. Absent for global.
         pub zone: Str,
         /// The first few proxies that it leaves on old configuration.
         pub proxies: Vec<Str>,
@@ -144,6 +144,13 @@ impl fmt::Display for Subject {
 }
 
 impl Rejection {
+    /// `refused_in` did not take a resource that was `written_in` elsewhere. Global's name is empty.
+    pub fn of_sync(Unsynced { kind, mesh, name, reason }: &Unsynced, refused_in: &str, written_in: &str) -> Self {
+        let (kind, mesh, name, zone) = (kind.clone(), mesh.clone(), name.clone(), written_in.into());
+        let resource = Subject { kind, mesh, name, zone, ..Subject::default() };
+        Self { by: Stage::Sync, resource, message: reason.clone(), zone: refused_in.into(), proxies: Vec::new() }
+    }
+
     /// Adds it to `all`, as one with an entry that differs only in its proxies. A list that has `most` grows no more.
     pub fn join(self, all: &mut Vec<Self>, most: usize) {
         let is_alike = |other: &Self| {

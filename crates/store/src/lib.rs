@@ -9,6 +9,7 @@ mod commit;
 pub mod conformance;
 mod error;
 pub mod history;
+pub mod journal;
 mod membership;
 mod memory;
 mod mirror;

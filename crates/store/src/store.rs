@@ -9,6 +9,7 @@ use crate::{
     Commit, Committed, Error, Fence, Instance, Ledger, Membership, Memory, Options, Result, Snapshot,
     backend::{Backend, Objects},
     history::{Edit, Log, Topic},
+    journal::Journal,
     membership::Member,
     mirror::{Mirror, Request},
 };
@@ -31,6 +32,7 @@ struct Shared {
     requests: mpsc::Sender<Request>,
     snapshots: watch::Receiver<Snapshot>,
     membership: watch::Receiver<Membership>,
+    journal: Journal,
     closing: CancellationToken,
     tasks: TaskTracker,
 }
@@ -55,7 +57,8 @@ impl Store {
         tasks.spawn(mirror.run(queue, options.audit_interval, closing.clone()));
         tasks.spawn(closing.clone().run_until_cancelled_owned(member.run()));
         tasks.close();
-        let shared = Shared { registry, options, backend, requests, snapshots, membership, closing, tasks };
+        let journal = Journal::default();
+        let shared = Shared { registry, options, backend, requests, snapshots, membership, journal, closing, tasks };
         Ok(Self { shared: Arc::new(shared), fence: None })
     }
 
@@ -152,6 +155,11 @@ impl Store {
     /// Whether an operator's commit is part of this store's past. After a restore, the latest ones are not.
     pub async fn has_commit(&self, id: Uuid) -> Result<bool> {
         self.shared.backend.ledger()?.has_commit(id).await
+    }
+
+    /// What led to which commits, as far as this instance made them.
+    pub fn journal(&self) -> &Journal {
+        &self.shared.journal
     }
 
     /// The live instances and this one's leadership, as of the last heartbeat.

@@ -32,6 +32,7 @@ pub(crate) struct Resources {
     listeners: Vec<Arc<Encoded>>,
     routes: Vec<Arc<Encoded>>,
     withheld: Vec<Withheld>,
+    unbuilt: u64,
 }
 
 impl Resources {
@@ -43,7 +44,10 @@ impl Resources {
             .map_or(Ok(()), |cx| cx.patchers().try_for_each(|policy| (policy.patch_cluster)(cx, origin, &mut cluster)))
         {
             Ok(()) => cluster.into_iter().for_each(|cluster| self.add_finished_cluster(&cluster)),
-            Err(fault) => self.withheld.push(Withheld { resource: (ResourceType::Cluster, name), fault }),
+            Err(fault) => {
+                self.unbuilt = self.unbuilt.wrapping_add(cluster.map_or(0, |it| Encoded::new("", &it).hash()));
+                self.withheld.push(Withheld { resource: (ResourceType::Cluster, name), fault });
+            }
         }
     }
 
@@ -61,6 +65,7 @@ impl Resources {
         }) {
             Ok(()) => listener.into_iter().for_each(|listener| self.add_finished_listener(listener, inline_routes)),
             Err(fault) => {
+                self.unbuilt = self.unbuilt.wrapping_add(listener.map_or(0, |it| Encoded::new("", &it).hash()));
                 // The listener that the proxy keeps still needs its routes.
                 self.withheld.push(Withheld { resource: (ResourceType::Route, name.clone()), fault: fault.clone() });
                 self.withheld.push(Withheld { resource: (ResourceType::Listener, name), fault });
@@ -102,6 +107,7 @@ impl Resources {
             listeners: self.listeners.iter().map(|it| Arc::new(Encoded::instance(it, name, &listener))).collect(),
             routes: routes.collect(),
             withheld: self.withheld.clone(),
+            unbuilt: self.unbuilt,
         }
     }
 
@@ -119,12 +125,13 @@ impl Resources {
         self.listeners.extend_from_slice(&other.listeners);
         self.routes.extend_from_slice(&other.routes);
         self.withheld.extend_from_slice(&other.withheld);
+        self.unbuilt = self.unbuilt.wrapping_add(other.unbuilt);
     }
 
     pub fn into_layers(self) -> Layers {
         let [clusters, listeners, routes] =
             [self.clusters, self.listeners, self.routes].map(|all| Arc::new(Layer::new(all)));
-        Layers { clusters, listeners, routes, withheld: self.withheld }
+        Layers { clusters, listeners, routes, withheld: self.withheld, unbuilt: self.unbuilt }
     }
 }
 
@@ -135,6 +142,7 @@ pub(crate) struct Layers {
     listeners: Arc<Layer>,
     routes: Arc<Layer>,
     withheld: Vec<Withheld>,
+    unbuilt: u64,
 }
 
 impl Layers {
@@ -142,6 +150,7 @@ impl Layers {
         config.clusters.push(self.clusters.clone());
         config.listeners.push(self.listeners.clone());
         config.routes.push(self.routes.clone());
+        config.unbuilt = config.unbuilt.wrapping_add(self.unbuilt);
         for Withheld { resource, fault } in &self.withheld {
             config.withheld.push(resource.clone());
             if !faults.contains(fault) {

@@ -5,7 +5,7 @@ use futures::{future::BoxFuture, stream::BoxStream};
 use tokio::sync::watch;
 use tonic::Status;
 use ursa_envoy::{
-    ProxyConfig, ResourceSet, ResourceType,
+    Holding, ProxyConfig, ResourceSet, ResourceType,
     pb::envoy::{
         config::core::v3::Node,
         service::health::v3::{EndpointHealthResponse, HealthCheckSpecifier},
@@ -31,6 +31,12 @@ pub trait Session: Send + Sync {
     }
 
     fn record(&self, of: ResourceType, event: Event<'_>);
+
+    /// Whether the client has come with no configuration at all.
+    async fn introduced(&self, _is_empty: bool) {}
+
+    /// What the client has accepted. It replaces what was said of these types before.
+    fn holds(&self, _holdings: Vec<Holding>) {}
 
     /// The client has accepted all that it subscribes to of these secrets.
     fn holds_secrets(&self, _secrets: &ResourceSet) {}

@@ -65,12 +65,16 @@ pub fn document(registry: &Registry) -> Value {
         issue["responses"]["200"]["content"] = json!({"text/plain": {"schema": text()}});
     }
     paths.add_changes();
+    let status = schemas::schema_of(ursa_model::status::Status::json_schema);
+    paths.add("get", "/_revisions/{revision}", "How far a revision has got in each zone", &["wait"], status.clone());
+    paths.add("get", "/_status", "Whether all that has been written is live in each zone", &["wait"], status);
     paths.add("post", "/_accept-global", "Let this zone sync with a new or restored global", &[], object());
     let (rotation, progress) = ("/meshes/{mesh}/_ca-rotation", schemas::schema_of(RotationProgress::json_schema));
     paths.add("get", rotation, "How far the replacement of the mesh's CA is", &["wait"], progress.clone());
     paths.add("post", rotation, "Start to replace the mesh's CA", &[], progress)["requestBody"] =
         body("application/json", schemas::schema_of(RotationRequest::json_schema));
 
+    schemas["Rejection"] = schemas::schema_of(ursa_model::status::Rejection::json_schema);
     for kind in registry.kinds().filter(|kind| !kind.internal) {
         schemas[kind.name] = schemas::resource(kind);
         paths.add_kind(kind);

@@ -26,6 +26,9 @@ pub fn resource(kind: Kind) -> Value {
     if kind.scope == Scope::Mesh {
         fields["mesh"] = text();
     }
+    if !kind.read_only {
+        fields["rejections"] = json!({"type": "array", "items": reference("Rejection"), "readOnly": true});
+    }
     if (kind.codec.has_status)() {
         fields["status"] = schema_of(kind.codec.status_schema);
     }

@@ -1,5 +1,6 @@
 mod changes;
 mod roles;
+mod status;
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -139,6 +140,7 @@ impl Server {
             authorities: Box::new(Plain(store.clone())),
             proxies: Box::new(Plain(store.clone())),
             matching: Box::new(Plain(store.clone())),
+            revisions: Box::new(Plain(store.clone())),
             federation: None,
             store,
         };

@@ -31,6 +31,7 @@ impl Proxy {
             (false, _) => "Offline",
             // Only its zone could say that it has gone.
             _ if self.zone_offline => "Unknown",
+            _ if !self.latest.rejections.is_empty() => "Stuck",
             (true, 0) => "Online",
             (true, unready) if unready == inbounds().count() => "Not ready",
             _ => "Partially degraded",

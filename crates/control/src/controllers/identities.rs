@@ -12,7 +12,7 @@ use ursa_model::{
     label,
     mesh::MeshServicesMode,
 };
-use ursa_store::{Commit, Error, Expect, Snapshot, Store};
+use ursa_store::{Commit, Error, Expect, Snapshot, Store, journal::Follower};
 use ursa_translate::{
     identity::{self, DEGRADED, Material, ONLY_IDS, READY},
     world::Answer,
@@ -22,31 +22,32 @@ use super::runner::RETRY_AFTER;
 use crate::driver::lookups;
 
 /// Plans off the async threads, since that may make a key or read a file. Returns when the store closes.
-pub(super) async fn run(store: &Store, zone: &Str) {
+pub(super) async fn run(store: &Store, zone: &Str, mut follower: Follower) {
     let mut snapshots = store.watch();
     loop {
-        if snapshots.wait_for(|now| now.count(MeshIdentity::kind()) > 0).await.is_err() {
+        if snapshots.wait_for(|now| follower.is_needed(now, now.count(MeshIdentity::kind()) > 0)).await.is_err() {
             return;
         }
         let planned = snapshots.borrow_and_update().clone();
         let (now, zone) = (planned.clone(), zone.clone());
         let Ok(commit) = spawn_blocking(move || plan(&now, &zone)).await else { return };
         match store.commit(commit).await {
-            Ok(_) => {}
+            Ok(committed) => follower.done(&planned, [&committed]),
             Err(Error::Closed) => return,
             Err(Error::Conflict(_) | Error::MissingOwner { .. }) if snapshots.has_changed().unwrap_or(false) => {
                 continue;
             }
             Err(error) => {
                 tracing::warn!(controller = "identities", %error, "cannot write; will try again");
+                follower.doubt(&planned);
                 sleep(RETRY_AFTER).await;
                 continue;
             }
         }
         let kinds = [MeshIdentity::kind(), MeshTrust::kind(), Mesh::kind(), Secret::kind()];
         let concerned = |now: &Snapshot| {
-            now.count(MeshIdentity::kind()) > 0
-                && kinds.iter().any(|kind| now.changes_of(*kind, &planned).next().is_some())
+            let is_changed = kinds.iter().any(|kind| now.changes_of(*kind, &planned).next().is_some());
+            follower.is_needed(now, now.count(MeshIdentity::kind()) > 0 && is_changed)
         };
         let mut materials = planned.all::<MeshIdentity>().filter_map(|each| identity::authority(&each)).flatten();
         let reads_outside = materials.any(|material| matches!(material, Material::Outside(_)));

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 pub use generators::default_generators;
 use ursa_model::{Key, Labels, Str, label};
-use ursa_store::Store;
+use ursa_store::{Store, journal::Follower};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -50,15 +50,15 @@ pub async fn run(store: Store, settings: &Settings) {
             let services = available_services::AvailableServices::new(settings.ingress_tag_filters.clone());
             let collector = collector::Collector::new(settings.dataplane_cleanup_age, settings.zone_proxy_cleanup_age);
             tokio::join!(
-                runner::run(&store, services, Duration::ZERO),
-                runner::run(&store, services::controller(&settings.zone, &settings.services), Duration::ZERO),
+                runner::run_in_path(&store, services),
+                runner::run_in_path(&store, services::controller(&settings.zone, &settings.services)),
                 runner::run(
                     &store,
                     workloads::Workloads::new(&settings.zone, settings.generate_workloads),
                     Duration::ZERO
                 ),
-                runner::run(&store, telemetry::Telemetry::default(), Duration::ZERO),
-                identities::run(&store, &settings.zone),
+                runner::run_in_path(&store, telemetry::Telemetry::default()),
+                identities::run(&store, &settings.zone, Follower::new(&store)),
                 runner::run(&store, collector, collector::PACE)
             );
         }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 use ursa_model::Timestamp;
-use ursa_store::{Commit, Error, Snapshot, Store};
+use ursa_store::{Commit, Error, Snapshot, Store, journal::Follower};
 
 pub(super) const RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -20,7 +20,16 @@ pub(super) trait Controller {
 }
 
 /// Plans after each change, at once if the last round was more than `pace` ago. Returns when the store closes.
-pub(super) async fn run<C: Controller>(store: &Store, mut controller: C, pace: Duration) {
+pub(super) async fn run<C: Controller>(store: &Store, controller: C, pace: Duration) {
+    drive(store, controller, pace, None).await;
+}
+
+/// As [`run`], for a controller whose writes reach proxies. No change is live until it has done with it.
+pub(super) fn run_in_path<C: Controller>(store: &Store, controller: C) -> impl Future<Output = ()> {
+    drive(store, controller, Duration::ZERO, Some(Follower::new(store)))
+}
+
+async fn drive<C: Controller>(store: &Store, mut controller: C, pace: Duration, mut follower: Option<Follower>) {
     let (mut snapshots, mut before) = (store.watch(), Snapshot::default());
     loop {
         let now = snapshots.borrow_and_update().clone();
@@ -28,10 +37,12 @@ pub(super) async fn run<C: Controller>(store: &Store, mut controller: C, pace: D
         before = now;
         match store.commit(commit).await {
             Err(Error::Closed) => return,
+            Ok(committed) => follower.iter_mut().for_each(|follower| follower.done(&before, [&committed])),
             // A stale plan means that there is a newer snapshot.
-            Ok(_) | Err(Error::Conflict(_) | Error::MissingOwner { .. }) => {}
+            Err(Error::Conflict(_) | Error::MissingOwner { .. }) => {}
             Err(error) => {
                 tracing::warn!(controller = C::NAME, %error, "cannot write; will try again");
+                follower.iter_mut().for_each(|follower| follower.doubt(&before));
                 sleep(RETRY_AFTER).await;
                 continue;
             }

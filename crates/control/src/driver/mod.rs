@@ -3,17 +3,21 @@
 //! One thread owns the engine. It takes whatever changes are waiting as one batch, with no debounce: what arrives
 //! meanwhile forms the next. Signing and name resolution happen beside it, so neither delays a change.
 
+mod batches;
 mod certificates;
 pub(crate) mod lookups;
 mod served;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod worker;
 
-use std::{io, num::NonZero, sync::Arc, thread};
+use std::{io, num::NonZero, ops::Range, sync::Arc, thread, time::Duration};
 
 pub use certificates::CertificateInfo;
 use tokio::sync::{mpsc, oneshot, watch};
+use trail::Bell;
+pub(crate) use trail::{Cause, Trail};
 use ursa_engine::{Crew, View};
 use ursa_envoy::ProxyConfig;
 use ursa_model::Key;
@@ -23,12 +27,25 @@ use worker::{Command, Worker};
 
 /// They share one lock, so more would mostly wait.
 const MOST_TRANSLATORS: usize = 4;
+/// For this long after it disconnects, a proxy is still waited for, and so is still translated.
+pub(crate) const RETURNS_WITHIN: Duration = Duration::from_secs(30);
 
 /// The thread ends when the last handle and attachment are dropped.
 #[derive(Clone)]
 pub struct Driver {
     commands: mpsc::UnboundedSender<Command>,
     ready: watch::Receiver<bool>,
+    bell: Bell,
+    installation: Arc<Installation>,
+}
+
+/// The proxies that an instance answers for.
+pub(crate) struct Survey {
+    pub trails: Vec<Arc<Trail>>,
+    /// The revisions that brought the writes that were asked about.
+    pub revisions: Vec<Range<u64>>,
+    /// The last revision that has been translated.
+    pub latest: u64,
 }
 
 /// One stream's hold on a proxy's configuration. Dropping it lets go.
@@ -37,6 +54,8 @@ pub struct Attachment {
     pub config: watch::Receiver<Option<Arc<ProxyConfig>>>,
     /// The workload certificate, if the proxy has one.
     pub certificate: watch::Receiver<Option<CertificateInfo>>,
+    /// There before the first configuration.
+    pub(crate) trail: watch::Receiver<Option<Arc<Trail>>>,
     _hold: Hold,
 }
 
@@ -69,6 +88,8 @@ impl Driver {
             tokio::runtime::Builder::new_current_thread().enable_time().max_blocking_threads(cores + 1).build()?;
         let crew = crew(cores.min(MOST_TRANSLATORS));
         let (snapshots, (open, opened)) = (store.watch(), oneshot::channel());
+        let driver = Self { commands, ready, bell: Bell::default(), installation: Arc::new(installation.clone()) };
+        let tracking = (driver.bell.clone(), store.has_ledger());
         tokio::spawn(async move {
             complete.await;
             _ = open.send(());
@@ -76,12 +97,12 @@ impl Driver {
         thread::Builder::new().name("translate".into()).spawn(move || {
             runtime.block_on(async {
                 if opened.await.is_ok() {
-                    Worker::new(installation, crew).run(snapshots, inbox, announce).await;
+                    Worker::new(installation, crew, tracking).run(snapshots, inbox, announce).await;
                 }
             });
             runtime.shutdown_background();
         })?;
-        Ok(Self { commands, ready })
+        Ok(driver)
     }
 
     /// As [`Self::start`], but as a task of the caller's runtime, which it holds up while it translates.
@@ -92,11 +113,13 @@ impl Driver {
     ) -> Self {
         let (commands, inbox) = mpsc::unbounded_channel();
         let ((announce, ready), snapshots) = (watch::channel(false), store.watch());
+        let driver = Self { commands, ready, bell: Bell::default(), installation: Arc::new(installation.clone()) };
+        let tracking = (driver.bell.clone(), store.has_ledger());
         tokio::spawn(async move {
             complete.await;
-            Worker::new(installation, crew(1)).run(snapshots, inbox, announce).await;
+            Worker::new(installation, crew(1), tracking).run(snapshots, inbox, announce).await;
         });
-        Self { commands, ready }
+        driver
     }
 
     /// Whether the first snapshot is complete, and the thread is alive.
@@ -125,9 +148,11 @@ impl Driver {
 
     fn hold(&self, proxy: Proxy) -> Attachment {
         let ((config_sender, config), (certificate_sender, certificate)) = (watch::channel(None), watch::channel(None));
-        let subscriber = served::Subscriber { config: config_sender, certificate: certificate_sender };
+        let (trail_sender, trail) = watch::channel(None);
+        let subscriber =
+            served::Subscriber { config: config_sender, certificate: certificate_sender, trail: trail_sender };
         _ = self.commands.send(Command::Attach(proxy.clone(), subscriber));
-        Attachment { config, certificate, _hold: Hold { proxy, commands: self.commands.clone() } }
+        Attachment { config, certificate, trail, _hold: Hold { proxy, commands: self.commands.clone() } }
     }
 
     /// Returns once every attachment has been given what the store held at this call.
@@ -135,6 +160,21 @@ impl Driver {
         while let Ok(Some(resumes)) = self.ask(|worker| worker.mended_at).await {
             tokio::time::sleep_until(resumes).await;
         }
+    }
+
+    /// Returns once all that the store held at this call is translated. `writes` are keys, with the versions replaced.
+    pub(crate) async fn survey(&self, writes: Vec<(Key, u64)>) -> Result<Survey, Stopped> {
+        let (reply, answer) = oneshot::channel();
+        self.ask(move |worker| worker.survey(writes, reply)).await?;
+        answer.await.map_err(|_| Stopped)
+    }
+
+    pub(crate) fn bell(&self) -> watch::Receiver<u64> {
+        self.bell.subscribe()
+    }
+
+    pub(crate) fn installation(&self) -> &Installation {
+        &self.installation
     }
 
     /// Reads from the engine, as of a snapshot that is no older than this call.

@@ -121,13 +121,14 @@ async fn a_deleted_proxy_gets_no_certificate_until_it_is_back() {
     world.engine.settle();
     let (key, node) = (Key::of::<Dataplane>("demo", "web"), Hashed::new(Node::default()));
     let proxy = Proxy { key, node, purpose: Purpose::Serve };
-    let served = &mut Served::new(proxy.clone(), world.engine.watch(&proxy));
+    let served = &mut Served::new(proxy.clone(), world.engine.watch(&proxy), Bell::default());
     let translation = world.engine.value(&served.watch);
-    let exist = |served: &mut Served, signer: &Signer| served.translated(translation.clone(), signer);
+    let exist =
+        |served: &mut Served, signer: &Signer| served.translated(translation.clone(), &Cause::default(), signer);
     let renew = |served: &mut Served, signer: &Signer| served.renew(served.renewal().unwrap(), signer);
 
     assert_eq!(signed(served, exist).await, 1);
-    assert_eq!(signed(served, |served, signer| served.translated(Arc::new(None), signer)).await, 0);
+    assert_eq!(signed(served, |served, signer| served.translated(Arc::new(None), &Cause::default(), signer)).await, 0);
     assert_eq!(signed(served, renew).await, 0);
     assert_eq!(signed(served, exist).await, 1);
     assert_eq!(signed(served, renew).await, 1);

@@ -1,28 +1,32 @@
 //! The loop that owns the engine.
 
 use std::{
-    collections::{BTreeSet, HashMap, hash_map::Entry},
+    collections::{BTreeSet, HashMap, VecDeque, hash_map::Entry},
     future,
     time::Duration,
 };
 
 use tokio::{
-    sync::{mpsc, watch},
+    sync::{mpsc, oneshot, watch},
     time::{Instant, sleep_until},
 };
 use ursa_engine::{Crew, View, Watch, WatchId};
 use ursa_model::Key;
-use ursa_store::Snapshot;
+use ursa_store::{Change, Snapshot};
 use ursa_translate::{
-    Hashed, Installation, Node, Proxy, World,
+    Hashed, Installation, Node, Proxy, Purpose, World,
     world::{Answer, Lookup, Lookups},
 };
 
 use super::{
+    RETURNS_WITHIN, Survey,
+    batches::Batches,
     certificates::{Issued, Signer},
     lookups::Resolver,
     served::{Served, Subscriber},
+    trail::{Bell, Cause},
 };
+use crate::revisions::blame;
 
 /// Bounds how long a burst of connecting proxies can keep a change waiting.
 const COMMANDS_PER_BATCH: usize = 32;
@@ -60,10 +64,20 @@ pub(super) struct Worker {
     resolver: Resolver,
     signer: Signer,
     outcomes: mpsc::UnboundedReceiver<Outcome>,
+    /// The commits that are being translated. They last until the names that they brought are resolved.
+    cause: Cause,
+    /// Only without a ledger.
+    batches: Option<Batches>,
+    bell: Bell,
+    surveys: Vec<SurveyOrder>,
+    /// When to forget each proxy that has left, soonest first.
+    departures: VecDeque<(Instant, WatchId)>,
 }
 
+type SurveyOrder = (Vec<(Key, u64)>, oneshot::Sender<Survey>);
+
 impl Worker {
-    pub fn new(installation: Installation, crew: Crew) -> Self {
+    pub fn new(installation: Installation, crew: Crew, (bell, has_ledger): (Bell, bool)) -> Self {
         let (report, outcomes) = mpsc::unbounded_channel();
         let mut world = World::new(installation);
         world.engine.employ(crew);
@@ -78,6 +92,11 @@ impl Worker {
             resolver: Resolver::new(report.clone()),
             signer: Signer::new(report),
             outcomes,
+            cause: Cause::default(),
+            batches: (!has_ledger).then(Batches::default),
+            bell,
+            surveys: Vec::new(),
+            departures: VecDeque::new(),
         }
     }
 
@@ -102,6 +121,7 @@ impl Worker {
                 count = inbox.recv_many(&mut commands, COMMANDS_PER_BATCH) => if count == 0 { return },
                 Some(outcome) = self.outcomes.recv() => self.absorb(outcome),
                 () = until(self.renewals.first().map(|(due, _)| *due)) => self.renew(),
+                () = until(self.departures.front().map(|(due, _)| *due)) => self.forget_departed(),
                 () = until(self.mended_at) => {}
             }
             self.catch_up(&mut snapshots);
@@ -110,6 +130,38 @@ impl Worker {
                 commands.drain(..).for_each(|command| self.obey(command));
                 self.settle();
             }
+            self.answer_surveys();
+        }
+    }
+
+    pub fn survey(&mut self, writes: Vec<(Key, u64)>, reply: oneshot::Sender<Survey>) {
+        self.surveys.retain(|(_, reply)| !reply.is_closed());
+        self.surveys.push((writes, reply));
+    }
+
+    fn answer_surveys(&mut self) {
+        if self.mended_at.is_some() || self.resolver.is_waiting() {
+            return;
+        }
+        for (writes, reply) in self.surveys.drain(..) {
+            let latest = self.applied.revision();
+            let revisions = self.batches.as_ref().map(|batches| batches.locate(&writes, latest)).unwrap_or_default();
+            let proxies = || self.served.values().filter(|served| served.proxy.purpose == Purpose::Serve);
+            // A proxy that is back with other metadata has left a trail behind, which is no longer its own.
+            let mut away: HashMap<&Key, &Served> = HashMap::new();
+            for served in proxies().filter(|served| served.forgotten_at.is_some()) {
+                let latest = away.entry(&served.proxy.key).or_insert(served);
+                *latest = if served.forgotten_at > latest.forgotten_at { served } else { *latest };
+            }
+            let mut trails = Vec::with_capacity(self.served.len());
+            for served in proxies().filter(|served| served.forgotten_at.is_none()) {
+                if !away.is_empty() {
+                    away.remove(&served.proxy.key);
+                }
+                trails.push(served.trail.clone());
+            }
+            trails.extend(away.into_values().map(|served| served.trail.clone()));
+            _ = reply.send(Survey { trails, revisions, latest });
         }
     }
 
@@ -133,7 +185,18 @@ impl Worker {
             }
             self.mended_at = None;
         }
-        for change in latest.changes_since(&self.applied) {
+        let changes = latest.changes_since(&self.applied);
+        if changes.len() > 0 {
+            let first = if latest.may_be_restored_since(&self.applied) { 0 } else { self.applied.revision() + 1 };
+            let revisions = first..latest.revision() + 1;
+            let suspects = changes.as_slice().iter().map(Change::key).filter(|key| blame::is_suspect(key));
+            self.cause = self.cause.and(&Cause::new(revisions.clone(), suspects.cloned()));
+            // The first batch is the whole store.
+            if let Some(batches) = self.batches.as_mut().filter(|_| self.applied.revision() > 0) {
+                batches.record(revisions, changes.as_slice());
+            }
+        }
+        for change in changes {
             self.world.apply(change.old.as_ref(), change.new.as_ref());
         }
         self.applied = latest;
@@ -147,8 +210,11 @@ impl Worker {
                     self.world.answer(&dropped, None);
                 }
             } else if let Some(served) = self.served.get_mut(&changed) {
-                served.translated(self.world.engine.value(&served.watch), &self.signer);
+                served.translated(self.world.engine.value(&served.watch), &self.cause, &self.signer);
             }
+        }
+        if !self.cause.revisions.is_empty() && !self.resolver.is_waiting() {
+            self.cause = Cause::default();
         }
     }
 
@@ -158,28 +224,45 @@ impl Worker {
                 let id = match self.proxies.entry(proxy) {
                     Entry::Occupied(known) => *known.get(),
                     Entry::Vacant(new) => {
-                        let mut served = Served::new(new.key().clone(), self.world.engine.watch(new.key()));
-                        served.translated(self.world.engine.value(&served.watch), &self.signer);
+                        let served =
+                            Served::new(new.key().clone(), self.world.engine.watch(new.key()), self.bell.clone());
                         let id = *new.insert(served.watch.id());
                         self.served.insert(id, served);
                         id
                     }
                 };
-                self.served.entry(id).and_modify(|served| served.subscribe(subscriber));
+                let Some(translation) = self.served.get(&id).map(|it| self.world.engine.value(&it.watch)) else {
+                    return;
+                };
+                let so_far = 0..self.applied.revision() + 1;
+                self.reschedule(id, |served, signer| served.subscribe(subscriber, (translation, so_far), signer));
             }
             Command::Detach(proxy) => {
                 let Some(&id) = self.proxies.get(&proxy) else { return };
-                if let Entry::Occupied(mut served) = self.served.entry(id)
-                    && !served.get_mut().unsubscribe()
-                {
-                    let served = served.remove();
-                    served.renewal().map(|due| self.renewals.remove(&(due, id)));
-                    self.proxies.remove(&proxy);
-                    self.world.engine.unwatch(served.watch);
+                let stays = if proxy.purpose == Purpose::Serve { RETURNS_WITHIN } else { Duration::ZERO };
+                let due = Instant::now() + stays;
+                if self.served.get_mut(&id).is_some_and(|served| !served.unsubscribe(due)) {
+                    if stays.is_zero() { self.forget(id) } else { self.departures.push_back((due, id)) }
                 }
             }
             Command::Ask(question) => question(self),
         }
+    }
+
+    fn forget_departed(&mut self) {
+        while let Some((due, id)) = self.departures.front().copied().filter(|(due, _)| *due <= Instant::now()) {
+            self.departures.pop_front();
+            if self.served.get(&id).is_some_and(|served| served.forgotten_at == Some(due)) {
+                self.forget(id);
+            }
+        }
+    }
+
+    fn forget(&mut self, id: WatchId) {
+        let Some(served) = self.served.remove(&id) else { return };
+        served.renewal().map(|due| self.renewals.remove(&(due, id)));
+        self.proxies.remove(&served.proxy);
+        self.world.engine.unwatch(served.watch);
     }
 
     fn absorb(&mut self, outcome: Outcome) {

@@ -5,14 +5,17 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
-use ursa_envoy::{ProxyConfig, ResourceSet, ResourceType};
+use ursa_envoy::{Holding, ProxyConfig, ResourceSet, ResourceType};
 use ursa_model::{
     Labels, Str, Timestamp,
     insight::{MtlsInsight, ResponseStats, Subscription},
 };
 
 use super::{Error, Shared, credential::Credential, metadata::Introduction, probes::Probes};
-use crate::driver::{Attachment, CertificateInfo};
+use crate::{
+    driver::{Attachment, CertificateInfo, Trail},
+    revisions::blame,
+};
 
 /// Counts are first written this soon after connecting, and ever less often up to the configured interval.
 const FIRST_FLUSH: Duration = Duration::from_millis(250);
@@ -23,6 +26,7 @@ pub struct Link {
     pub introduction: Introduction,
     pub config: watch::Receiver<Option<Arc<ProxyConfig>>>,
     certificate: watch::Receiver<Option<CertificateInfo>>,
+    trail: watch::Receiver<Option<Arc<Trail>>>,
     pub record: Mutex<Record>,
     pub(super) probes: watch::Sender<Probes>,
     /// Cancelled when the last stream ends.
@@ -57,6 +61,7 @@ impl Link {
             introduction,
             config: attachment.config.clone(),
             certificate: attachment.certificate.clone(),
+            trail: attachment.trail.clone(),
             record,
             probes: watch::Sender::default(),
             closed: CancellationToken::new(),
@@ -119,6 +124,25 @@ impl Connection {
         self.count(of, |stats| stats.responses_rejected.0 += 1);
     }
 
+    /// Says whether the proxy has come with no configuration at all.
+    pub async fn introduced(&self, is_empty: bool) {
+        if let Ok(trail) = self.seat.link.trail.clone().wait_for(Option::is_some).await {
+            trail.iter().for_each(|trail| trail.introduced(is_empty));
+        }
+    }
+
+    /// What the proxy has accepted on this stream.
+    pub fn holds(&self, holdings: Vec<Holding>) {
+        if let Some(trail) = &*self.seat.link.trail.borrow() {
+            trail.holds(self.id(), holdings);
+        }
+    }
+
+    /// No other stream has it while this one lasts.
+    fn id(&self) -> u64 {
+        Arc::as_ptr(&self.seat).addr() as u64
+    }
+
     /// The proxy has accepted `secrets`, as far as this stream subscribes to them.
     pub fn holds_secrets(&self, secrets: &ResourceSet) {
         let link = &self.seat.link;
@@ -152,6 +176,23 @@ impl Connection {
 }
 
 impl Shared {
+    /// Keeps in the subscription whatever holds the proxy on old configuration. Never returns.
+    pub(super) async fn note_rejections(&self, link: &Link) {
+        let trail = link.trail.clone().wait_for(Option::is_some).await.ok().and_then(|trail| trail.clone());
+        let Some(trail) = trail else { return std::future::pending().await };
+        loop {
+            let troubled = trail.troubled.notified();
+            let found = match trail.is_troubled() {
+                true => blame::rejections(&trail, &self.store.snapshot(), self.driver.installation()),
+                false => Vec::new(),
+            };
+            if std::mem::replace(&mut link.record.lock().subscription.rejections, found.clone()) != found {
+                self.schedule(&link.introduction.key, Duration::ZERO);
+            }
+            troubled.await;
+        }
+    }
+
     /// Records the CAs that a proxy holds, once all its streams agree. A CA's rotation waits for this.
     pub(super) fn note_authorities(&self, link: &Arc<Link>) {
         let key = &link.introduction.key;
@@ -180,6 +221,7 @@ pub(super) async fn dismissed(dismissal: &watch::Sender<Option<Error>>) -> Error
 
 impl Drop for Connection {
     fn drop(&mut self) {
+        self.seat.link.trail.borrow().iter().for_each(|trail| trail.ended(self.id()));
         self.shared.leave(&self.seat);
         self.shared.note_authorities(&self.seat.link);
     }

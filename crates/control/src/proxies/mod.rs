@@ -279,8 +279,12 @@ impl Shared {
         seat
     }
 
-    /// Stays attached to the driver while the link is open, noting each certificate.
-    async fn hold(self: Arc<Self>, link: Arc<Link>, mut attachment: Attachment) {
+    /// Stays attached to the driver while the link is open, noting each certificate and rejection.
+    async fn hold(self: Arc<Self>, link: Arc<Link>, attachment: Attachment) {
+        tokio::select! { () = self.note_certificates(&link, attachment) => {}, () = self.note_rejections(&link) => {} }
+    }
+
+    async fn note_certificates(&self, link: &Link, mut attachment: Attachment) {
         let key = &link.introduction.key;
         self.schedule(key, Duration::ZERO);
         loop {

@@ -6,11 +6,11 @@ use futures::future::{BoxFuture, join_all};
 use tokio::time::{Instant, timeout, timeout_at};
 use ursa_model::{
     Key, Spec, Str, Zone, ZoneInsight,
-    status::{State, Status, ZoneStatus},
+    status::{Rejection, State, Status, ZoneStatus},
 };
 use ursa_store::{Snapshot, Store};
 
-use super::{Error, Inquiry, ROUND};
+use super::{Error, Inquiry, MOST_REJECTIONS, ROUND};
 
 /// What a zone gets, beyond the wait, to hear from its replicas and to answer.
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
@@ -38,13 +38,7 @@ impl Global {
 
     /// As [`Self::status`], in some zones only.
     pub async fn status_in(&self, zones: &[Str], revision: Option<u64>, wait: Duration) -> Result<Status, Error> {
-        let (deadline, mut now) = (Instant::now() + wait, self.store.snapshot());
-        if revision.is_some_and(|asked| asked > now.revision()) {
-            now = self.store.fresh().await?;
-        }
-        if let Some(asked) = revision.filter(|asked| *asked > now.revision()) {
-            return Err(Error::NoSuchRevision { asked, latest: now.revision() });
-        }
+        let (deadline, now) = (Instant::now() + wait, super::require(&self.store, revision.unwrap_or(0)).await?);
         // Only an operator's commit moves a zone's watermark.
         let watermark = now.last_authored().map_or(0, |commit| commit.revision).min(revision.unwrap_or(u64::MAX));
         drop(now);
@@ -91,7 +85,13 @@ impl Global {
             return ZoneStatus::because(zone, State::Rejected, &insight.held_back);
         }
         match timeout(inquiry.wait + ANSWER_WITHIN, (self.ask)(zone.clone(), inquiry)).await {
-            Ok(Ok(status)) => ZoneStatus { zone: zone.clone(), ..status },
+            Ok(Ok(mut status)) => {
+                for unsynced in insight.unsynced_on_global.iter().filter(|_| inquiry.everything) {
+                    status.state = State::Rejected;
+                    Rejection::of_sync(unsynced, "", zone).join(&mut status.rejections, MOST_REJECTIONS);
+                }
+                ZoneStatus { zone: zone.clone(), ..status }
+            }
             Ok(Err(reason)) => ZoneStatus::because(zone, State::Pending, reason),
             Err(_) => ZoneStatus::because(zone, State::Pending, "it does not answer"),
         }

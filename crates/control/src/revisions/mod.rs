@@ -1,14 +1,27 @@
 //! Says how far a revision has got. Nothing is worked out until somebody asks.
 
+pub(crate) mod blame;
 mod global;
+mod post;
+mod replica;
+mod roster;
+mod standing;
+mod zone;
 
 use std::time::Duration;
 
 pub use global::{Ask, Global};
 use serde::{Deserialize, Serialize};
+pub use standing::{Rejections, Standing};
+use ursa_store::{Snapshot, Store};
+pub use zone::Zone;
 
 /// The longest that one round of questions waits. A longer wait is several rounds.
 const ROUND: Duration = Duration::from_secs(1);
+/// What each step of an answer gets, even when the caller will not wait.
+const AT_LEAST: Duration = Duration::from_millis(250);
+/// How many different rejections are told of a zone, or of a resource.
+const MOST_REJECTIONS: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -28,4 +41,15 @@ pub struct Inquiry {
     pub everything: bool,
     /// How long the zone may keep an answer back while it is pending.
     pub wait: Duration,
+}
+
+/// A snapshot that includes `revision`.
+async fn require(store: &Store, revision: u64) -> Result<Snapshot, Error> {
+    let known = store.snapshot();
+    let now = if revision <= known.revision() { known } else { store.fresh().await? };
+    if revision <= now.revision() {
+        Ok(now)
+    } else {
+        Err(Error::NoSuchRevision { asked: revision, latest: now.revision() })
+    }
 }

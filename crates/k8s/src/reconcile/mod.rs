@@ -15,7 +15,7 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, sleep_until},
 };
-use ursa_store::{Error, Store};
+use ursa_store::{Committed, Error, Store, journal::Follower};
 use watches::News;
 
 use crate::convert::objects::{Id, Sort};
@@ -63,15 +63,16 @@ impl Runner {
         _ = listed.send(());
 
         let (mut snapshots, mut membership, mut term) = (self.store.watch(), self.store.membership(), None);
-        let mut batch = Vec::new();
+        let (mut batch, mut follower) = (Vec::new(), None);
         loop {
             let (now, fence) = (snapshots.borrow_and_update().clone(), membership.borrow_and_update().fence);
             if std::mem::replace(&mut term, fence) != fence {
                 self.planner.doubt_all();
+                follower = fence.map(|_| Follower::new(&self.store));
             }
-            if fence.is_some() {
+            if let Some(follower) = &mut follower {
                 let plan = self.planner.plan(&now);
-                self.apply(plan).await;
+                follower.done(&now, &self.apply(plan).await);
             } else {
                 self.planner.stand_by(&now);
             }
@@ -99,16 +100,16 @@ impl Runner {
         }
     }
 
-    async fn apply(&mut self, Plan { writes, mut notices, statuses }: Plan) {
-        let store = &self.store;
+    async fn apply(&mut self, Plan { writes, mut notices, statuses }: Plan) -> Vec<Committed> {
+        let (store, mut commits) = (&self.store, Vec::new());
         let write = async |Write { commit, slot }| {
             let put = commit.writes().find_map(|(_, resource)| Some(resource?.key.clone()));
             (slot, put, store.commit(commit).await)
         };
         for (slot, put, result) in join_all(writes.into_iter().map(write)).await {
-            let reason = match result {
+            let reason = match result.map(|committed| commits.push(committed)) {
                 // The store leaves out, and logs, what the API server finds invalid.
-                Ok(_) => put
+                Ok(()) => put
                     .filter(|key| !store.snapshot().contains(key))
                     .map(|key| format!("the API server refused {key}; the control plane's log says why")),
                 Err(Error::Conflict(_) | Error::MissingOwner { .. }) => {
@@ -132,5 +133,6 @@ impl Runner {
         }
         // Events must never hold up endpoints.
         notices.into_iter().for_each(|notice| _ = self.notices.try_send(notice));
+        commits
     }
 }

@@ -9,6 +9,7 @@ use kube::{api::DynamicObject, runtime::watcher::Event};
 use ursa_model::{Key, Kind, Str};
 use ursa_store::backend::{Position, Row, Update};
 
+use super::conditions;
 use crate::object::{Codec, Place, version_of};
 
 #[derive(Default)]
@@ -16,6 +17,8 @@ pub(super) struct Cache {
     objects: HashMap<Place, Known>,
     places: HashMap<Key, Place>,
     listings: HashMap<Kind, Listing>,
+    /// The objects that show a rejection, each with its message.
+    pub rejected: HashMap<Place, String>,
     unread: Vec<Row>,
     revision: u64,
     /// Counts our own calls' results.
@@ -112,6 +115,10 @@ impl Cache {
         if self.objects.get(&place).is_some_and(|known| known.version >= version) {
             return;
         }
+        match conditions::shown_on(kind, object) {
+            Some(message) => self.rejected.insert(place.clone(), message),
+            None => self.rejected.remove(&place),
+        };
         // One that only waits for its finalizers is as good as gone.
         let key = codec.key(kind, object).filter(|_| object.metadata.deletion_timestamp.is_none());
         let uid = object.metadata.uid.as_deref().unwrap_or_default().into();
@@ -131,6 +138,7 @@ impl Cache {
     }
 
     fn forget(&mut self, place: &Place) {
+        self.rejected.remove(place);
         let key = self.objects.remove(place).and_then(|known| known.key);
         self.withdraw(key, place);
     }

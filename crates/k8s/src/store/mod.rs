@@ -1,6 +1,7 @@
 //! The store's backend on a Kubernetes API server: one watch for each kind, and compare-and-swap on single objects.
 
 mod cache;
+mod conditions;
 mod lease;
 mod write;
 
@@ -8,6 +9,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use cache::Cache;
+pub use conditions::Conditions;
 use futures::StreamExt;
 use kube::{
     Api, Client,
@@ -59,6 +61,10 @@ impl Kubernetes {
         }
         _ = listed.subscribe().wait_for(|count| *count == kinds.len()).await;
         Self { shared, leases, writing: Semaphore::new(WRITES_AT_ONCE), _watches: watches }
+    }
+
+    pub fn conditions(&self) -> Conditions {
+        Conditions(self.shared.clone())
     }
 }
 

@@ -39,7 +39,7 @@ impl Recorder {
         Self { store, zone, subscription }
     }
 
-    /// Writes at once when the zone connects and when `reports` closes; in between, at most once an interval.
+    /// Writes at once when the zone connects, refuses something or leaves; in between, at most once an interval.
     pub async fn run(mut self, mut reports: watch::Receiver<Report>, interval: Duration) {
         if reports.wait_for(|report| report.greeting.is_some()).await.is_err() {
             return;
@@ -47,8 +47,10 @@ impl Recorder {
         tracing::info!(zone = %self.zone, "a zone connected");
         let mut membership = self.store.membership();
         loop {
+            let told = reports.borrow().clone();
             let written = self.write(&mut reports).await.is_ok();
             let mut closing = reports.clone();
+            let is_news = |now: &Report| !now.tells_the_same_as(&told);
             let due = async {
                 // The leader closes the subscriptions of an instance that it lost sight of, so write again then.
                 tokio::select! {
@@ -60,7 +62,7 @@ impl Recorder {
             };
             tokio::select! {
                 () = due => {}
-                () = async { while closing.changed().await.is_ok() {} } => break,
+                is_open = async { closing.wait_for(is_news).await.is_ok() } => if !is_open { break },
             }
         }
         tracing::info!(zone = %self.zone, "a zone disconnected");
@@ -74,7 +76,7 @@ impl Recorder {
         let report = reports.borrow_and_update().clone();
         let (unsynced, Report { greeting, stats, held_back, .. }) = (report.unsynced(), report);
         let (greeting, subscription) = (Arc::unwrap_or_clone(greeting.unwrap_or_default()), &mut self.subscription);
-        subscription.version.kuma_cp = greeting.version;
+        (subscription.version.kuma_cp, subscription.tracks_revisions) = (greeting.version, greeting.tracks_revisions);
         (subscription.config, subscription.zone_instance_id) = (greeting.config, greeting.instance_id);
         if subscription.status.stat != stats {
             subscription.generation = subscription.generation.wrapping_add(1);

@@ -338,3 +338,19 @@ fn a_zone_keeps_the_earlier_versions_until_its_stage_of_a_rollout() {
         }
     }
 }
+
+#[test]
+fn every_operators_commit_moves_an_ursa_zones_watermark_and_kuma_hears_of_none() {
+    let (mut global, mut ursa, mut kuma) = (Snapshot::default(), Pipe::down("east"), Pipe::down_to_kuma());
+    let mut watermarks = |global: &Snapshot| {
+        assert!(kuma.responses(global).iter().all(|response| response.watermark == 0));
+        ursa.responses(global).last().map(|response| (response.watermark, response.resources.len()))
+    };
+    watermarks(&global);
+    global = global.preview(Commit::new().put(timeout("synced", "1s")).by("ada")).unwrap();
+    assert_eq!(watermarks(&global), Some((1, 1)));
+    put(&mut global, zone("west", true));
+    assert_eq!(watermarks(&global), None);
+    global = global.preview(Commit::new().put(zone("north", true)).by("ada")).unwrap();
+    assert_eq!(watermarks(&global), Some((3, 0)));
+}

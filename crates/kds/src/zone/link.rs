@@ -10,11 +10,13 @@ const RECORD: &str = "ursa-global-link";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Link {
+pub(crate) struct Link {
     /// One whole sync has been applied, so the zone need never wait for global again.
     pub synced: bool,
     cluster_id: Option<String>,
     pub last_commit: Option<String>,
+    /// That commit's revision on global.
+    pub watermark: u64,
     /// The last global that was met is a stranger, and waits to be accepted.
     held_back: bool,
 }
@@ -47,7 +49,8 @@ impl Link {
             return Err(Stranger::OtherCluster { joined, offered: offered.unwrap_or_default() });
         }
         let last_commit = batch.commit_id.clone().or(link.last_commit);
-        Self { synced: link.synced || batch.synced, cluster_id: offered, last_commit, held_back: false }
+        let watermark = batch.watermark.unwrap_or(link.watermark);
+        Self { synced: link.synced || batch.synced, cluster_id: offered, last_commit, watermark, held_back: false }
             .write(snapshot, commit);
         Ok(())
     }

@@ -8,7 +8,7 @@ mod session;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 pub use dial::{Address, AddressError, Channel, Dial};
-pub(crate) use link::Stranger;
+pub(crate) use link::{Link, Stranger};
 pub use link::{accept_global, first_sync};
 pub(crate) use regroup::has_way_in;
 use tokio::time::{Instant, sleep};

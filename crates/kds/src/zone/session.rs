@@ -76,6 +76,7 @@ impl Line {
 impl Session<'_> {
     /// Fails with a sentence that says why the session ended.
     pub async fn run(&self) -> Result<Infallible, String> {
+        self.store.journal().watermarks.disconnect();
         let headers = self.headers().await?;
         let channel = self.global.dial().await?;
         let line = &Line { channel, headers };

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Count, Descriptor, Encoding, Flow, Labels, NoStatus, OpaqueObject, Scope, Spec, Str, Timestamp};
+use crate::{
+    Count, Descriptor, Encoding, Flow, Labels, NoStatus, OpaqueObject, Scope, Spec, Str, Timestamp, status::Rejection,
+};
 
 records! {
     /// The connections and certificates of the Dataplane with the same name.
@@ -48,6 +50,8 @@ records! {
         pub generation: u32,
         /// By mesh, a digest of the CA certificates that the proxy has accepted.
         pub authorities: Labels,
+        /// What keeps the proxy on old configuration.
+        pub rejections: Vec<Rejection>,
     }
 
     pub struct SubscriptionStatus {

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Fields that the API adds. They are ignored, so that what it returns can be applied again.
-const COMPUTED: [&str; 5] = ["creationTime", "modificationTime", "kri", "snis", "status"];
+const COMPUTED: [&str; 6] = ["creationTime", "modificationTime", "kri", "snis", "status", "rejections"];
 const ENVELOPE: [&str; 5] = ["type", "mesh", "name", "labels", "spec"];
 
 /// Turns users' JSON into valid resources. Cheap to clone.

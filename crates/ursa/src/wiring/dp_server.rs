@@ -23,7 +23,7 @@ use ursa_control::{
     proxies::{self, Authentication, Connection, Proxies, Reader, Role, TokenReview},
 };
 use ursa_envoy::{
-    ProxyConfig, ResourceSet, ResourceType,
+    Holding, ProxyConfig, ResourceSet, ResourceType,
     pb::envoy::{
         config::core::v3::Node,
         service::health::v3::{EndpointHealthResponse, HealthCheckSpecifier},
@@ -173,6 +173,14 @@ impl Session for Admitted<Connection> {
             Event::Accepted => self.0.accepted(of),
             Event::Rejected(reason) => self.0.rejected(of, reason),
         }
+    }
+
+    async fn introduced(&self, is_empty: bool) {
+        self.0.introduced(is_empty).await;
+    }
+
+    fn holds(&self, holdings: Vec<Holding>) {
+        self.0.holds(holdings);
     }
 
     fn holds_secrets(&self, secrets: &ResourceSet) {

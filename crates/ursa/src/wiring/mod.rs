@@ -14,6 +14,7 @@ mod kubernetes;
 mod matching;
 mod pod;
 mod replicas;
+mod revisions;
 mod store;
 mod tasks;
 
@@ -24,6 +25,7 @@ use axum::Router;
 use diagnostics::{Diagnostics, Readiness};
 pub use embedded::Embedded;
 use inspection::Inspection;
+use revisions::Revisions;
 pub use store::migrate;
 use tasks::Tasks;
 use tokio::{
@@ -57,6 +59,8 @@ struct Core {
     tasks: Tasks,
     /// In Kubernetes mode.
     cluster: Option<ursa_k8s::Client>,
+    /// On the Kubernetes store.
+    conditions: Option<ursa_k8s::store::Conditions>,
 }
 
 /// Runs until SIGTERM or SIGINT.
@@ -74,9 +78,9 @@ pub async fn run(settings: Settings) -> Result<()> {
     let start = async {
         let settings = pod::adopt_certificate(settings).await?;
         let cluster = kubernetes::connect(&settings).await?;
-        let store = store::open(&settings, cluster.as_ref()).await?;
+        let (store, conditions) = store::open(&settings, cluster.as_ref()).await?;
         diagnostics.store.get_or_init(|| store.clone());
-        start(Core { cluster, ..Core::new(settings, store, tasks.clone()) }, &readiness).await
+        start(Core { cluster, conditions, ..Core::new(settings, store, tasks.clone()) }, &readiness).await
     };
     let result = tokio::select! {
         Err(error) = start => Err(error),
@@ -116,6 +120,7 @@ impl Core {
             envoy_admin,
             tasks,
             cluster: None,
+            conditions: None,
         }
     }
 }

@@ -1,6 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
+use ursa_k8s::store::Conditions;
 use ursa_model::{Registry, rollout};
 use ursa_store::{Instance, Memory, Options, Store};
 use ursa_store_sql::{Keyring, OpenError, Postgres, Sqlite, TlsMode};
@@ -13,21 +14,22 @@ use crate::{
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// Waits for a database that is down or slow, and fails on one that refuses.
-pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Result<Store> {
+pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Result<(Store, Option<Conditions>)> {
     let (instance, audit_interval) = (Instance::on(&super::hostname()), settings.drift_check_interval.to_std());
     let options = Options { instance, audit_interval, ..Options::default() };
     let (keyring, kept) = (keyring(settings)?, settings.history_commits.max(1));
     match settings.store_type {
-        StoreType::Memory => Ok(Store::open(Memory::with_history(kept), registry(), options).await?),
+        StoreType::Memory => Ok((Store::open(Memory::with_history(kept), registry(), options).await?, None)),
         StoreType::Sqlite => {
             let ledger = sqlite(settings)?.open(stored_kinds()).await?.with_keyring(keyring).await?;
-            Ok(Store::open(ledger.with_history(kept), registry(), options).await?)
+            Ok((Store::open(ledger.with_history(kept), registry(), options).await?, None))
         }
         StoreType::Kubernetes => loop {
             let client = cluster.context("the Kubernetes store needs URSA_ENVIRONMENT=kubernetes")?.clone();
             let objects = ursa_k8s::store::Kubernetes::open(client, super::kubernetes::codec(settings)).await;
+            let conditions = objects.conditions();
             match Store::open_objects(objects, registry(), options.clone()).await {
-                Ok(store) => return Ok(store),
+                Ok(store) => return Ok((store, Some(conditions))),
                 Err(error) => tracing::warn!(%error, "waiting for Kubernetes"),
             }
             tokio::time::sleep(RETRY_AFTER).await;
@@ -36,7 +38,7 @@ pub async fn open(settings: &Settings, cluster: Option<&ursa_k8s::Client>) -> Re
             let ledger = async { postgres(settings).open(stored_kinds()).await?.with_keyring(keyring.clone()).await };
             let error = match ledger.await {
                 Ok(ledger) => match Store::open(ledger.with_history(kept), registry(), options.clone()).await {
-                    Ok(store) => return Ok(store),
+                    Ok(store) => return Ok((store, None)),
                     Err(error) => error.to_string(),
                 },
                 Err(error @ OpenError::Unreachable(_)) => error.to_string(),

@@ -15,7 +15,8 @@ use std::{
 
 use smol_str::{SmolStr, format_smolstr};
 use ursa_envoy::{
-    Caller, Encoded, ProxyConfig, ResourceSet, ResourceType, pb::envoy::config::endpoint::v3::ClusterLoadAssignment,
+    Caller, Encoded, Holding, ProxyConfig, ResourceSet, ResourceType,
+    pb::envoy::config::endpoint::v3::ClusterLoadAssignment,
 };
 
 use self::subscription::{Change, Subscription};
@@ -113,6 +114,7 @@ impl Machine {
         let whole = self.sends_whole(of);
         let subscription = &mut self.subscriptions[of as usize];
         let answered = serial.is_some_and(|serial| subscription.answer(serial, request.error.is_none(), whole));
+        subscription.heard(request.error.as_deref().filter(|_| answered));
         match self.variant {
             Variant::Sotw => subscription.replace_names(of, &self.config, request),
             Variant::Delta => subscription.update_names(of, &self.config, request, trust_claims),
@@ -151,6 +153,12 @@ impl Machine {
         }
         self.secrets_reported = true;
         Some(&self.config.secrets)
+    }
+
+    /// What the client has accepted, of each type for which that is news. Call it when there is no response to send.
+    pub fn holdings(&mut self) -> Vec<Holding> {
+        let subscriptions = ResourceType::ALL.into_iter().zip(&mut self.subscriptions);
+        subscriptions.filter_map(|(of, subscription)| subscription.holding(of, &self.config)).collect()
     }
 
     fn of(&self, of: ResourceType) -> &Subscription {

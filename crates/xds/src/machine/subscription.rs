@@ -8,7 +8,7 @@ use std::{
 
 use foldhash::HashSet;
 use smol_str::SmolStr;
-use ursa_envoy::{Caller, Encoded, ProxyConfig, ResourceSet, ResourceType};
+use ursa_envoy::{Caller, Encoded, Holding, ProxyConfig, ResourceSet, ResourceType};
 
 use super::{Request, has_implicit_wildcard, version_text};
 
@@ -55,6 +55,10 @@ pub struct Subscription {
     last_answered: u64,
     /// Rises with each change. What was rejected is not sent again within one epoch.
     epoch: u64,
+    /// The client's words for the last response that it refused.
+    reason: Option<Arc<str>>,
+    /// The serial number of the configuration in the last [`Holding`]. `None` if the client has spoken since.
+    reported: Option<u64>,
 }
 
 impl Subscription {
@@ -163,6 +167,34 @@ impl Subscription {
             self.owed.clear();
         }
         true
+    }
+
+    /// A request has come, with its verdict if it is a refusal that is news.
+    pub fn heard(&mut self, refusal: Option<&str>) {
+        self.reported = None;
+        self.reason = refusal.map(Arc::from).or(self.reason.take());
+    }
+
+    /// What the client has of `config`, if that is news. While a response is on its way, the last report stays true.
+    pub fn holding(&mut self, of: ResourceType, config: &ProxyConfig) -> Option<Holding> {
+        let in_flight = self.last_answered < self.last_sent;
+        if !self.started || self.reported.is_some_and(|reported| in_flight || reported == config.serial) {
+            return None;
+        }
+        let desired = config.resources(of);
+        if self.base != *desired || self.caller != config.caller || (self.wildcard && self.last_answered == 0) {
+            return self.reported.replace(0).is_none_or(|reported| reported > 0).then(|| Holding::whole(of, 0));
+        }
+        self.reported = Some(config.serial);
+        // What is only kept for traffic that is draining is not lacking. A listener is kept for its replacement.
+        let matters =
+            |name: &&SmolStr| self.covers(name) && (of == ResourceType::Listener || desired.get(name).is_some());
+        let unsent = self.exceptions.keys().chain(&self.owed).filter(matters);
+        let lacking = unsent.chain(self.unconfirmed.keys()).cloned().collect();
+        let rejected = self.unconfirmed.iter().filter(|(_, entry)| entry.rejected).map(|(name, _)| name.clone());
+        let rejected: Vec<SmolStr> = rejected.collect();
+        let reason = self.reason.clone().filter(|_| !rejected.is_empty());
+        Some(Holding { of, serial: config.serial, lacking, rejected, reason })
     }
 
     pub fn allow_retry(&mut self) {

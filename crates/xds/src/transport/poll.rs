@@ -1,6 +1,9 @@
 //! REST-JSON polling: each poll is a SotW stream of one request.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use axum::{
     Json,
@@ -12,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tonic::{Code, Status};
 use ursa_envoy::{
-    ResourceType, json,
+    Holding, ProxyConfig, ResourceType, json,
     pb::{
         envoy::{
             config::core::v3::api_config_source::ApiType,
@@ -94,17 +97,44 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
         session.record(of, Event::Sent);
         Json(json::to_value(&message).map_err(|error| Status::internal(error.to_string()))?).into_response()
     };
-    stay_present(server, id, session);
+    let is_held = reply.status() == StatusCode::NOT_MODIFIED;
+    stay_present(server, id, session, |held| held.note((of, request.names), is_held, &config));
     Ok(reply)
 }
 
-/// The session of each node's latest poll, and when it lapses.
-pub(super) type Pollers = Arc<Mutex<HashMap<String, (Instant, Box<dyn Session>)>>>;
+pub(super) type Pollers = Arc<Mutex<HashMap<String, Poller>>>;
+
+pub(super) struct Poller {
+    lapses: Instant,
+    /// That of its latest poll.
+    _session: Box<dyn Session>,
+    held: Held,
+}
+
+/// For each question that a node polls with, the last configuration whose answer it was seen to have.
+#[derive(Default)]
+struct Held(BTreeMap<(ResourceType, Vec<String>), u64>);
+
+impl Held {
+    fn note(&mut self, question: (ResourceType, Vec<String>), is_held: bool, config: &ProxyConfig) {
+        let serial = self.0.entry(question).or_default();
+        *serial = if is_held { config.serial } else { *serial };
+        // It stops asking for what it no longer needs, and does not say so.
+        self.0
+            .retain(|(of, names), _| names.iter().all(|name| name == "*" || config.resources(*of).get(name).is_some()));
+    }
+}
 
 /// Between polls the proxy stays online, and keeps its certificates.
-fn stay_present(server: &Server, id: String, session: Box<dyn Session>) {
-    let mut until = Instant::now() + server.settings.poll_presence;
-    if server.pollers.lock().insert(id.clone(), (until, session)).is_some() {
+fn stay_present(server: &Server, id: String, session: Box<dyn Session>, note: impl FnOnce(&mut Held)) {
+    let (mut until, mut pollers) = (Instant::now() + server.settings.poll_presence, server.pollers.lock());
+    let mut earlier = pollers.remove(&id);
+    let mut held = earlier.as_mut().map(|earlier| std::mem::take(&mut earlier.held)).unwrap_or_default();
+    note(&mut held);
+    session.holds(held.0.iter().map(|((of, _), serial)| Holding::whole(*of, *serial)).collect());
+    pollers.insert(id.clone(), Poller { lapses: until, _session: session, held });
+    drop(pollers);
+    if earlier.is_some() {
         return;
     }
     let pollers = server.pollers.clone();
@@ -113,7 +143,7 @@ fn stay_present(server: &Server, id: String, session: Box<dyn Session>) {
             sleep_until(until).await;
             let mut pollers = pollers.lock();
             match pollers.get(&id) {
-                Some((later, _)) if *later > until => until = *later,
+                Some(poller) if poller.lapses > until => until = poller.lapses,
                 _ => return drop(pollers.remove(&id)),
             }
         }

@@ -55,6 +55,8 @@ pub(super) fn open(
         let node = node.ok_or_else(missing_node)?;
         let same_way = SameWay::of(&node, if variant == Variant::Delta { ApiType::DeltaGrpc } else { ApiType::Grpc });
         let session = server.source.connect(&token, node).await?;
+        // Envoy asks for clusters before anything else, unless it has some that are warming.
+        session.introduced(only.is_none() && of == Some(ResourceType::Cluster) && !request.claims_any).await;
         let mut configs = session.config();
         let config = first_config(&*session, &mut configs).await?;
         let machine = Machine::new(variant, RandomState::new().hash_one(()) as u32, config);
@@ -100,6 +102,10 @@ impl Conversation for Stream {
                 && let Some(secrets) = self.machine.newly_held_secrets()
             {
                 self.session.holds_secrets(secrets);
+            }
+            let holdings = self.machine.holdings();
+            if !holdings.is_empty() {
+                self.session.holds(holdings);
             }
             let deadline = self.machine.deadline(now.into_std()).map(Instant::from_std);
             tokio::select! {

@@ -327,3 +327,31 @@ fn a_name_that_is_added_under_a_stale_nonce_is_served() {
         assert_eq!(client.take(), "Endpoints green");
     }
 }
+
+#[test]
+fn a_holding_tells_only_what_the_client_has_accepted() {
+    let numbered = |serial, config: Arc<ProxyConfig>| Arc::new(ProxyConfig { serial, ..ProxyConfig::clone(&config) });
+    let news = |client: &mut Client| {
+        let show = |it: ursa_envoy::Holding| format!("{:?} {} {:?} {:?}", it.of, it.serial, it.lacking, it.reason);
+        client.machine.holdings().into_iter().map(show).collect::<Vec<_>>()
+    };
+    for variant in BOTH {
+        let mut client = Client::following(variant, numbered(1, routed_to("blue", "allow")));
+        assert!(news(&mut client).iter().all(|holding| holding.ends_with(" 1 [] None")));
+        assert!(news(&mut client).is_empty());
+
+        client.push(numbered(2, routed_to("blue", "bad")));
+        assert_eq!(news(&mut client), ["Cluster 2 [] None", "Endpoints 2 [] None", "Route 2 [] None"]);
+        client.answer(Listener, Some("no"));
+        assert_eq!(news(&mut client), [r#"Listener 2 ["inbound"] Some("no")"#]);
+
+        client.push(numbered(3, routed_to("green", "deny")));
+        assert!(news(&mut client).contains(&r#"Route 3 ["web"] None"#.into()), "it waits for its cluster");
+        client.answer(Listener, None);
+        client.answer(Cluster, None);
+        client.take();
+        assert_eq!(news(&mut client), ["Cluster 3 [] None", "Listener 3 [] None"]);
+        client.answer(Route, None);
+        assert_eq!(news(&mut client), ["Route 3 [] None"]);
+    }
+}
