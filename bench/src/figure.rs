@@ -25,6 +25,7 @@ macro_rules! figures {
 figures! {
     Connect "ms" "all proxies connect at once",
     MeshPolicy "ms" "a mesh-wide policy",
+    MeshDiff "ms" "the diff of a mesh-wide policy",
     ServicePolicy "ms" "a policy for one service",
     ServicePolicyWrite "ms" "of which, until global acknowledges the write",
     NewService "ms" "a new service, from the other zone",

@@ -76,6 +76,12 @@ impl Plane {
         self.send(self.http.put(self.url(&path)).json(&resource)).await.map(drop).context(path)
     }
 
+    /// What writing a resource would do.
+    pub async fn preview(&self, resource: &Value) -> Result<Value> {
+        let answer = self.send(self.http.post(self.url("/_apply?dryRun=true")).json(resource)).await?;
+        Ok(serde_json::from_str::<Value>(&answer)?["preview"].take())
+    }
+
     /// Issues a `dataplane` or `zone` token.
     pub async fn token(&self, kind: &str, mut claims: Value) -> Result<String> {
         claims["validFor"] = "24h".into();

@@ -1,4 +1,8 @@
-use std::{io::Write, process::Stdio, time::Duration};
+use std::{
+    io::Write,
+    process::{Output, Stdio},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use reqwest::{Client, RequestBuilder};
@@ -114,17 +118,23 @@ impl ControlPlane {
 
     /// Runs `ursactl` against it, and returns what that printed.
     pub fn ctl(&self, arguments: &[&str], input: &str) -> Result<String> {
+        let output = self.ctl_output(arguments, input)?;
+        ensure!(output.status.success(), "ursactl {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
+    /// As [`Self::ctl`], whatever its exit code.
+    pub fn ctl_output(&self, arguments: &[&str], input: &str) -> Result<Output> {
         let run = |arguments: &[&str], input: &str| {
             let mut command = std::process::Command::new(binary("ursactl")?);
             command.env_clear().env("HOME", self.process.home()).args(arguments);
             let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
             child.stdin.take().context("no standard input")?.write_all(input.as_bytes())?;
-            let output = child.wait_with_output()?;
-            ensure!(output.status.success(), "ursactl {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
-            Ok(String::from_utf8(output.stdout)?)
+            anyhow::Ok(child.wait_with_output()?)
         };
-        run(&["config", "control-planes", "add", "--name=test", "--overwrite", "--address", &self.url("")], "")?;
-        run(arguments, input)
+        let added =
+            run(&["config", "control-planes", "add", "--name=test", "--overwrite", "--address", &self.url("")], "")?;
+        if added.status.success() { run(arguments, input) } else { Ok(added) }
     }
 
     pub fn url(&self, path: &str) -> String {

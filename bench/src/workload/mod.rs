@@ -1,5 +1,6 @@
 //! The workloads: a mesh, and the steps that are measured on it.
 
+mod diff;
 mod growth;
 mod steps;
 
@@ -110,6 +111,11 @@ impl Workload {
             }
             _ => {}
         }
-        run.finish()
+        run.record_usage()?;
+        // Last, as a diff's memory is not that of serving.
+        if matches!(self, Self::Scoped | Self::Tenth | Self::Full | Self::FullLarge) {
+            run.mesh_diff().await?;
+        }
+        Ok(run.figures)
     }
 }

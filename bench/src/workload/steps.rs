@@ -165,14 +165,14 @@ impl Run {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Figures> {
+    pub fn record_usage(&mut self) -> Result<()> {
         let (zones, surroundings) = (self.lab.zones_usage()?, &self.lab.surroundings);
         self.figures.record(Figure::ZoneMemory, zones.resident_mib);
         self.figures.record(Figure::ZonePeakMemory, zones.peak_mib);
         self.figures.record(Figure::GlobalMemory, self.lab.global.usage()?.resident_mib);
         self.figures.record(Figure::Reconnects, surroundings.reconnects.get().into());
         self.figures.record(Figure::WarmingTimeouts, surroundings.warming_timeouts.get().into());
-        Ok(self.figures)
+        Ok(())
     }
 
     pub async fn repeat(&self, mut change: impl AsyncFnMut(usize) -> Result<Spread>) -> Result<Vec<Spread>> {

@@ -2,13 +2,14 @@
 
 use axum::{Json, http::header, response::IntoResponse};
 use serde::Serialize;
-use ursa_model::{Key, Resource, history::Touched, label};
+use ursa_model::{Key, Resource, history::Touched, label, preview::Preview};
 use ursa_store::{Outcome, Snapshot};
 
 use crate::{
     REVISION_HEADER,
     call::{Answer, Call},
     ports::{Applied, Refusal, Request},
+    preview,
     problem::Invalid,
     write,
 };
@@ -22,6 +23,7 @@ pub(crate) struct Done {
     dry_run: bool,
     /// Those written, and then those deleted.
     keys: Vec<Key>,
+    preview: Option<Preview>,
 }
 
 /// Commits what `plan` makes of the latest snapshot, and plans again if that has gone stale.
@@ -38,7 +40,10 @@ pub(crate) async fn commit<F: Future<Output = Result<Request, Refusal>>>(
         let keys: Vec<Key> = written.chain(request.deletions.iter().map(|(key, _)| key)).cloned().collect();
         let dry_run = request.dry_run;
         match call.api.admission.apply(request).await {
-            Ok(applied) => return Ok(Done { applied, dry_run, keys }),
+            Ok(applied) => {
+                let preview = if dry_run { Some(preview::of_changes(call, &applied.changes).await?) } else { None };
+                return Ok(Done { applied, dry_run, keys, preview });
+            }
             Err(Refusal::Stale(_)) if attempts < MOST_ATTEMPTS => {}
             Err(Refusal::Invalid(mut errors)) => {
                 for (index, error) in errors.iter_mut().filter(|(index, _)| *index >= given) {
@@ -60,6 +65,8 @@ struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     rollout: Option<u64>,
     items: Vec<Item>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    preview: Option<Preview>,
 }
 
 #[derive(Serialize)]
@@ -73,7 +80,7 @@ struct Item {
 impl Done {
     /// Writes the audit log, and answers. `place` gets each warning with the position of its resource.
     pub fn answer(self, call: &Call, place: impl Fn(usize, ursa_model::FieldError) -> Invalid) -> Answer {
-        let Self { applied: Applied { revision, results, rollout, .. }, dry_run, keys } = self;
+        let Self { applied: Applied { revision, results, rollout, .. }, dry_run, keys, preview } = self;
         let mut items = Vec::new();
         for (index, (key, (outcome, warnings))) in keys.iter().zip(results).enumerate() {
             if !dry_run && outcome != Outcome::Unchanged {
@@ -83,7 +90,7 @@ impl Done {
             items.push(Item { touched: Touched::new(key, outcome), warnings });
         }
         let headers = ([(REVISION_HEADER, revision.to_string())], [(header::ETAG, format!("\"{revision}\""))]);
-        Ok((headers.0, headers.1, Json(Report { revision, dry_run, rollout, items })).into_response())
+        Ok((headers.0, headers.1, Json(Report { revision, dry_run, rollout, items, preview })).into_response())
     }
 }
 

@@ -13,6 +13,7 @@ mod list;
 mod openapi;
 mod overview;
 pub mod ports;
+mod preview;
 mod problem;
 mod prune;
 mod read;
@@ -69,6 +70,7 @@ pub struct Api {
     pub proxies: Box<dyn ports::Proxies>,
     pub matching: Box<dyn ports::Matching>,
     pub revisions: Box<dyn ports::Revisions>,
+    pub previews: Box<dyn ports::Previews>,
     /// Only a federated zone has one.
     pub federation: Option<Box<dyn ports::Federation>>,
 }

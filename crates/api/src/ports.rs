@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use ursa_model::{
     FieldError, HostnameGenerator, Key, Kind, Kri, Resource, Str,
+    preview::{Analysis, CallRequest, Explanation, Preview},
     rollout::{Order, Staging},
     rotation::{RotationProgress, RotationRequest},
     service::Selector,
@@ -128,6 +129,18 @@ pub struct Config {
     pub xds: serde_json::Value,
     /// Why any are missing, each with the resource to mend.
     pub faults: Vec<(Key, String)>,
+}
+
+/// Questions that take a translation of their own. `snapshot` is this control plane's.
+#[async_trait]
+pub trait Previews: Send + Sync {
+    /// What `changes` would do to proxies and calls. It lists no resources.
+    async fn effect(&self, snapshot: &Snapshot, changes: &[Change]) -> Result<Preview, Problem>;
+
+    async fn explain(&self, snapshot: &Snapshot, from: &Resource, request: CallRequest)
+    -> Result<Explanation, Problem>;
+
+    async fn analyze(&self, snapshot: &Snapshot, mesh: &str, expires_within: Duration) -> Result<Analysis, Problem>;
 }
 
 /// Questions about what applies to what, which any control plane can answer from its store.

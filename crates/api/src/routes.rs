@@ -16,7 +16,7 @@ use crate::{
     audit::Actor,
     auth::Caller,
     call::{Answer, Call, json},
-    catalogue, history, insights, inspect, overview, read, rollback, rollouts, rotation, status, tokens, watch, write,
+    catalogue, history, insights, inspect, overview, preview, read, rollback, rollouts, rotation, status, tokens, watch, write,
 };
 
 pub(crate) async fn serve(api: Arc<Api>, scheme: &'static str, request: Request) -> Response {
@@ -86,6 +86,7 @@ async fn route(
         (&Method::POST, ["_rollouts", id, "_abort"]) => rollouts::steer(&call, id, Order::Abort).await,
         (_, ["_history" | "_rollouts", ..]) => Err(Problem::not_allowed(format!("this path does not take {method}"))),
         (&Method::POST, ["_accept-global"]) => write::accept_global(&call).await,
+        (&Method::GET, ["meshes", mesh, "_analyze"]) => preview::analyze(&call, mesh).await,
         (&Method::POST, ["meshes", mesh, "_ca-rotation"]) => rotation::start(&call, mesh, body).await,
         (&Method::GET, ["meshes", mesh, "_ca-rotation"]) => rotation::progress(&call, mesh).await,
         (_, ["tokens", _] | ["_apply" | "_accept-global"]) => Err(Problem::not_allowed("this path takes POST")),

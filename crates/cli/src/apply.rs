@@ -6,7 +6,7 @@ use reqwest::{Method, StatusCode, header::IF_MATCH};
 use ursa_model::{
     FieldError, Key, Mesh,
     history::{Outcome, Touched},
-    read::{Decoder, Document, Limits},
+    read::{Decoder, Document, Fault, Limits},
 };
 
 use crate::{
@@ -79,8 +79,12 @@ impl Input {
         format!("{}:{}", self.file, self.document.locate(error))
     }
 
+    pub fn warnings(&self) -> impl Iterator<Item = Placed> {
+        self.document.warnings.iter().map(|warning| (self.file.clone(), self.document.locate(warning)))
+    }
+
     /// The server repeats most of what was found here.
-    fn warn(&self, from_server: &[FieldError]) {
+    pub fn warn(&self, from_server: &[FieldError]) {
         let own = &self.document.warnings;
         for warning in own.iter().chain(from_server.iter().filter(|warning| !own.contains(warning))) {
             note(format!("Warning: {}", self.place(warning)));
@@ -169,29 +173,40 @@ fn limits() -> Result<Limits> {
     })
 }
 
+/// A fault or a warning, and the name of its file.
+pub type Placed = (String, Fault);
+
+/// The resources of the files that can be read, and every fault.
+pub fn load(session: &Session, files: &[PathBuf], variables: &[(String, String)]) -> Result<(Vec<Input>, Vec<Placed>)> {
+    let decoder = Decoder::new(session.registry.clone()).with_limits(limits()?);
+    let variables = variables.iter().cloned().collect();
+    let (mut inputs, mut faults) = (Vec::new(), Vec::new());
+    for argument in files {
+        for source in sources::read(argument, decoder.limits().apply_bytes, &session.global)? {
+            match decoder.read(&source.bytes, &variables) {
+                Ok(documents) => {
+                    inputs.extend(documents.into_iter().map(|document| Input { file: source.name.clone(), document }))
+                }
+                Err(found) => faults.extend(found.into_iter().map(|fault| (source.name.clone(), fault))),
+            }
+        }
+    }
+    let mut places = BTreeMap::new();
+    for input in &inputs {
+        let line = input.document.line();
+        if let Some(first) = places.insert(input.key(), format!("{}:{line}", input.file)) {
+            let reason = format!("{} is also defined at {first}; keep one", input.key());
+            faults.push((input.file.clone(), Fault { line, field: String::new(), reason }));
+        }
+    }
+    Ok((inputs, faults))
+}
+
 impl Files {
     pub fn read(&self, session: &Session) -> Result<Vec<Input>> {
-        let decoder = Decoder::new(session.registry.clone()).with_limits(limits()?);
-        let variables = self.variables.iter().cloned().collect();
-        let (mut inputs, mut faults) = (Vec::new(), Vec::new());
-        for argument in &self.files {
-            for source in sources::read(argument, decoder.limits().apply_bytes, &session.global)? {
-                match decoder.read(&source.bytes, &variables) {
-                    Ok(documents) => inputs
-                        .extend(documents.into_iter().map(|document| Input { file: source.name.clone(), document })),
-                    Err(found) => faults.extend(found.iter().map(|fault| format!("{}:{fault}", source.name))),
-                }
-            }
-        }
-        let mut places = BTreeMap::new();
-        for input in &inputs {
-            let place = format!("{}:{}", input.file, input.document.line());
-            if let Some(first) = places.insert(input.key(), place.clone()) {
-                faults.push(format!("{place}: {} is also defined at {first}; keep one", input.key()));
-            }
-        }
+        let (inputs, faults) = load(session, &self.files, &self.variables)?;
         if !faults.is_empty() {
-            return Err(refuse(&faults));
+            return Err(refuse(&faults.iter().map(|(file, fault)| format!("{file}:{fault}")).collect::<Vec<_>>()));
         }
         ensure!(!inputs.is_empty(), "there are no resources in the input");
         Ok(inputs)

@@ -2,6 +2,7 @@
 #[derive(Debug)]
 pub struct Exit {
     pub code: u8,
+    /// Empty if all has been said.
     pub message: String,
 }
 

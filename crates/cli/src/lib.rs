@@ -10,6 +10,7 @@ mod get;
 mod history;
 mod inspect;
 mod output;
+mod preview;
 mod reference;
 mod report;
 mod rollout;
@@ -68,6 +69,14 @@ enum Command<Extra: Subcommand> {
     /// Create or update the resources in files, all of them or none
     #[command(after_help = report::EXIT_CODES)]
     Apply(apply::Options),
+    /// Show what applying files would do to resources, proxies and calls
+    Diff(preview::diff::Options),
+    /// Check files without a control plane
+    Validate(preview::validate::Options),
+    /// Say whether a call is allowed, which way it takes, and where its settings come from
+    Explain(preview::explain::Options),
+    /// Find what is legal in a mesh, and yet unlikely to be meant
+    Analyze(preview::analyze::Options),
     /// Show resources
     Get(get::Options),
     /// Delete a resource
@@ -127,7 +136,9 @@ pub fn main<Extra: Subcommand>(registry: Registry, run_extra: impl FnOnce(Extra)
             ExitCode::SUCCESS
         }
         Err(error) => {
-            output::note(format!("Error: {error:#}"));
+            if !error.to_string().is_empty() {
+                output::note(format!("Error: {error:#}"));
+            }
             error.downcast_ref::<exit::Exit>().map_or(ExitCode::FAILURE, |exit| exit.code.into())
         }
     }
@@ -140,6 +151,10 @@ fn run<Extra: Subcommand>(
 ) -> Result<()> {
     match command {
         Command::Apply(options) => apply::run(session, &options),
+        Command::Diff(options) => preview::exit(preview::diff::run(session, &options)),
+        Command::Validate(options) => preview::exit(preview::validate::run(session, &options)),
+        Command::Explain(options) => preview::exit(preview::explain::run(session, &options)),
+        Command::Analyze(options) => preview::exit(preview::analyze::run(session, &options)),
         Command::Get(options) => get::run(session, &options),
         Command::Delete(options) => get::delete(session, &options),
         Command::History(options) => history::run(session, &options),

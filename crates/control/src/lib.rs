@@ -9,4 +9,5 @@ pub mod proxies;
 pub mod revisions;
 pub mod rollout;
 pub mod rotation;
+pub mod sandbox;
 pub mod tokens;

@@ -31,7 +31,7 @@ pub enum Hole {
 }
 
 impl Hole {
-    const ALL: [Self; 7] =
+    pub const ALL: [Self; 7] =
         [Self::Tags, Self::Service, Self::Address, Self::Zone, Self::Workload, Self::Name, Self::LogPipe];
 
     fn letter(self) -> u8 {

@@ -3,6 +3,7 @@
 pub mod build;
 mod codec;
 mod config;
+mod contrast;
 mod encoded;
 mod holding;
 mod holes;
@@ -16,6 +17,7 @@ pub mod wire;
 
 pub use codec::{UnpackError, encode, pack, unpack};
 pub use config::{ProxyConfig, ResourceType};
+pub use contrast::contrast;
 pub use encoded::Encoded;
 pub use envoy_types::pb;
 pub use holding::Holding;

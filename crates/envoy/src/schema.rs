@@ -30,6 +30,15 @@ impl Shape {
         TABLE.by_name.get(name.rsplit('/').next()?).copied()
     }
 
+    pub fn is_any(self) -> bool {
+        Some(self) == TABLE.any
+    }
+
+    /// Whether it is one of protobuf's own types, whose JSON does not follow their fields.
+    pub fn is_well_known(self) -> bool {
+        TABLE.well_known.get(self.0 as usize) == Some(&true)
+    }
+
     /// What field `number` of `message` holds, if not a scalar or opaque bytes.
     pub fn content(self, number: u32, message: &[u8]) -> Option<Content> {
         let table = &*TABLE;
@@ -45,6 +54,7 @@ struct Table {
     by_name: HashMap<Box<str>, Shape>,
     contents: Vec<Box<[(u32, Content)]>>,
     any: Option<Shape>,
+    well_known: Vec<bool>,
 }
 
 // Field numbers of descriptor.proto.
@@ -89,7 +99,8 @@ impl Table {
         };
         let contents =
             messages.iter().map(|(_, message)| repeated(message, MESSAGE_FIELD).filter_map(describe).collect());
-        Self { contents: contents.collect(), any: by_name.get("google.protobuf.Any").copied(), by_name }
+        let well_known = messages.iter().map(|(name, _)| name.starts_with("google.protobuf.")).collect();
+        Self { contents: contents.collect(), any: by_name.get("google.protobuf.Any").copied(), well_known, by_name }
     }
 }
 

@@ -17,6 +17,7 @@ mod import;
 mod names;
 mod question;
 mod receiver;
+mod rehearsal;
 mod sender;
 mod stream;
 #[cfg(test)]
@@ -31,6 +32,7 @@ mod wire {
 pub use admin::{AdminQuery, EnvoyAdmin};
 pub use names::{hashed_name, is_zone_name};
 pub use question::{Answerers, Question};
+pub use rehearsal::{Rehearsal, Rehearsed};
 
 /// The most that either side takes in one message.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;

@@ -1,4 +1,4 @@
-//! Typed questions that global asks a zone. They travel as JSON, on the stream that Kuma has for Envoy's clusters.
+//! Typed questions between global and a zone, as JSON. Global's go down the stream that Kuma has for Envoy's clusters.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -15,7 +15,7 @@ pub trait Question: Serialize + DeserializeOwned + Send + Sync + 'static {
 
 type Answerer = Arc<dyn Fn(&[u8]) -> BoxFuture<'static, Result<Vec<u8>, String>> + Send + Sync>;
 
-/// The questions that a zone can answer.
+/// The questions that one side can answer.
 #[derive(Clone, Default)]
 pub struct Answerers(BTreeMap<&'static str, Answerer>);
 

@@ -16,6 +16,7 @@ mod kri;
 pub mod label;
 mod labels;
 pub mod policy;
+pub mod preview;
 pub mod read;
 mod registry;
 mod resource;

@@ -28,6 +28,10 @@ impl OpaqueObject {
     pub fn new(object: &Object) -> serde_json::Result<Self> {
         Ok(Self(serde_json::value::to_raw_value(object)?.into()))
     }
+
+    pub fn parse<T: de::DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(self.0.get())
+    }
 }
 
 impl PartialEq for OpaqueObject {

@@ -110,7 +110,7 @@ impl Zone {
 static DECODER: LazyLock<Decoder> =
     LazyLock::new(|| Decoder::new(Registry::new(core_kinds().into_iter().chain(crate::kinds()))));
 
-fn document(kind: &str, name: &str, spec: &str) -> String {
+pub fn document(kind: &str, name: &str, spec: &str) -> String {
     format!("type: {kind}\nmesh: demo\nname: {name}\nspec:\n  {}", spec.replace('\n', "\n  "))
 }
 

@@ -3,8 +3,12 @@
 //! A [`World`] files resources into the engine's indexes. Queries then build, in stages: destinations and their
 //! endpoints; the policy entries that reach each; the Envoy resources that proxies share; and each proxy's set.
 
+pub mod access;
 mod admin;
+pub mod analysis;
+pub mod diff;
 pub mod envoy;
+pub mod explain;
 mod hashed;
 pub mod identity;
 pub mod inspect;

@@ -33,6 +33,7 @@ pub(crate) async fn answer(call: &Call, key: &Key, path: &[&str]) -> Answer {
     match path {
         [what @ ("xds" | "stats" | "clusters")] if is_proxy => envoy_admin(call, resource, what).await,
         ["_config"] if is_proxy => config::answer(call, key).await,
+        ["_explain"] if kind.is::<Dataplane>() => crate::preview::explain(call, resource).await,
         ["policies"] if kind.is::<Dataplane>() => policies(call, resource),
         ["dataplanes"] if kind.policy.is_some() => attachments(call, resource),
         ["_resources", "dataplanes"] if kind.policy.is_some() => {

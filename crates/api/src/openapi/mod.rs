@@ -7,11 +7,12 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 use ursa_model::{
     Dataplane, Kind, MeshService, Registry, Scope, ServiceInsight, Zone, ZoneEgress, ZoneIngress,
+    preview::{Analysis, Explanation},
     rotation::{RotationProgress, RotationRequest},
 };
 
 use self::schemas::{object, page_of, reference, text};
-use crate::{REVISION_HEADER, inspect::SERVICE_PATHS};
+use crate::{REVISION_HEADER, inspect::SERVICE_PATHS, preview};
 
 const LISTING: &[&str] = &["size", "offset", "name", "tag", "gateway"];
 
@@ -75,6 +76,12 @@ pub fn document(registry: &Registry) -> Value {
         body("application/json", schemas::schema_of(RotationRequest::json_schema));
 
     schemas["Rejection"] = schemas::schema_of(ursa_model::status::Rejection::json_schema);
+    let (explanation, analysis) =
+        (schemas::schema_of(Explanation::json_schema), schemas::schema_of(Analysis::json_schema));
+    let explain = "/meshes/{mesh}/dataplanes/{name}/_explain";
+    paths.add("get", explain, "What becomes of a call from it, and why", preview::EXPLAIN_PARAMETERS, explanation);
+    paths.add("get", "/meshes/{mesh}/_analyze", "What is legal but amiss", preview::ANALYZE_PARAMETERS, analysis);
+
     for kind in registry.kinds().filter(|kind| !kind.internal) {
         schemas[kind.name] = schemas::resource(kind);
         paths.add_kind(kind);

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use ursa_model::{
     Encoding, Kind, Scope,
     history::{Outcome, Touched},
+    preview::Preview,
 };
 
 /// A whole resource: the fields that every kind has, its spec and its status.
@@ -66,7 +67,11 @@ pub fn written() -> Value {
 pub fn applied() -> Value {
     let mut item = schema_of(Touched::json_schema);
     item["properties"]["warnings"] = faults();
-    record(json!({"revision": integer(), "dryRun": {"type": "boolean"}, "rollout": integer(), "items": list(item)}))
+    let mut applied = record(
+        json!({"revision": integer(), "dryRun": {"type": "boolean"}, "rollout": integer(), "items": list(item)}),
+    );
+    applied["properties"]["preview"] = schema_of(Preview::json_schema);
+    applied
 }
 
 pub fn version(resource: Value) -> Value {
@@ -97,7 +102,7 @@ pub fn parameter(name: &str) -> Value {
     match name {
         "size" | "offset" | "before" | "after" => integer(),
         "dryRun" | "force" | "watch" | "include_eds" | "shadow" | "usedonly" => json!({"type": "boolean"}),
-        "tag" => list(text()),
+        "tag" | "header" => list(text()),
         _ => text(),
     }
 }

@@ -1,4 +1,5 @@
 mod changes;
+mod preview;
 mod roles;
 mod status;
 
@@ -38,6 +39,11 @@ impl Admission for Plain {
                 None => commit.delete(key.clone()),
             };
             keys.push(key);
+        }
+        if request.dry_run {
+            let now = self.0.snapshot();
+            let changes = now.preview(commit).map_err(Problem::from)?.changes_since(&now).collect();
+            return Ok(Applied { changes, ..Applied::default() });
         }
         let committed = self.0.commit(commit.by(request.author)).await.map_err(Problem::from)?;
         let results = keys.iter().map(|key| (committed.outcome(key), Vec::new())).collect();
@@ -141,6 +147,7 @@ impl Server {
             proxies: Box::new(Plain(store.clone())),
             matching: Box::new(Plain(store.clone())),
             revisions: Box::new(Plain(store.clone())),
+            previews: Box::new(Plain(store.clone())),
             federation: None,
             store,
         };

@@ -8,8 +8,9 @@ use ursa_model::{
     label,
 };
 use ursa_store::{Commit, Expect, Snapshot};
+use ursa_translate::Node;
 
-use super::link::Link;
+use super::{link::Link, metadata::recorded_node};
 
 /// How many closed subscriptions are kept.
 const HISTORY: usize = 2;
@@ -29,6 +30,16 @@ pub fn subscriptions(insight: &Resource) -> &[Subscription] {
         .or_else(|| insight.spec::<ZoneIngressInsight>().map(|spec| &spec.subscriptions))
         .or_else(|| insight.spec::<ZoneEgressInsight>().map(|spec| &spec.subscriptions))
         .map_or(&[], Vec::as_slice)
+}
+
+/// What a proxy last said of itself, to any replica. One that has never connected has no optional features.
+pub fn node_of(snapshot: &Snapshot, proxy: &Key) -> Node {
+    let metadata = snapshot.get(&key_of(proxy)).and_then(|insight| {
+        (insight.spec::<DataplaneInsight>().map(|spec| &spec.metadata))
+            .or_else(|| insight.spec::<ZoneIngressInsight>().map(|spec| &spec.metadata))
+            .or_else(|| insight.spec::<ZoneEgressInsight>().map(|spec| &spec.metadata))
+    });
+    metadata.and_then(|metadata| recorded_node(metadata.as_ref()?)).unwrap_or_default()
 }
 
 /// Adds the write for `proxy` to `commit`, unless it would change nothing. `links` are oldest first.

@@ -34,31 +34,41 @@ impl Introduction {
         let metadata = object(node.metadata.unwrap_or_default()).filter(|_| !node.id.contains('\0'));
         let mut metadata = metadata.ok_or_else(|| Error::Invalid("the node has a NUL character in it".into()))?;
         let bad = |cause| Error::Invalid(format!("bad node metadata: {cause}"));
-        let fields = Fields::deserialize(&metadata).map_err(bad)?;
+        let mut fields = Fields::deserialize(&metadata).map_err(bad)?;
         metadata.remove(RESOURCE_FIELD);
         let metadata = OpaqueObject::new(&metadata).map_err(bad)?;
-        let mut version = fields.version;
+        let (role, mut version) = (fields.role, fields.version.clone());
         version.dependencies = fields.dynamic_metadata.iter().filter_map(dependency).collect();
-        let mut features = fields.features;
-        features.extend(is_at_least(&version.envoy.version, (1, 38)).then(|| feature::ENVOY_1_38.into()));
-        let node = Node {
-            admin_port: fields.admin_port,
-            admin_address: fields.admin_address,
-            admin_socket: fields.admin_socket,
-            readiness_port: fields.readiness_port,
-            dns_port: fields.dns_port,
-            work_dir: fields.workdir,
-            system_ca_path: fields.system_ca_path,
-            host_ip: fields.dynamic_metadata.value("HOST_IP"),
-            metrics_cert_path: fields.metrics_cert_path,
-            metrics_key_path: fields.metrics_key_path,
-            spire_socket: fields.spire_socket,
-            ipv6: fields.ipv6_enabled,
-            redirect: fields.transparent_proxy.map(TransparentProxy::redirect),
+        let resource = Some(std::mem::take(&mut fields.resource)).filter(|text| !text.is_empty());
+        Ok(Self { key: role.key(mesh, name), role, resource, node: fields.into_node(), version, metadata })
+    }
+}
+
+/// Reads the metadata that an insight has kept.
+pub(super) fn recorded_node(metadata: &OpaqueObject) -> Option<Node> {
+    metadata.parse().ok().map(Fields::into_node)
+}
+
+impl Fields {
+    fn into_node(self) -> Node {
+        let mut features = self.features;
+        features.extend(is_at_least(&self.version.envoy.version, (1, 38)).then(|| feature::ENVOY_1_38.into()));
+        Node {
+            admin_port: self.admin_port,
+            admin_address: self.admin_address,
+            admin_socket: self.admin_socket,
+            readiness_port: self.readiness_port,
+            dns_port: self.dns_port,
+            work_dir: self.workdir,
+            system_ca_path: self.system_ca_path,
+            host_ip: self.dynamic_metadata.value("HOST_IP"),
+            metrics_cert_path: self.metrics_cert_path,
+            metrics_key_path: self.metrics_key_path,
+            spire_socket: self.spire_socket,
+            ipv6: self.ipv6_enabled,
+            redirect: self.transparent_proxy.map(TransparentProxy::redirect),
             features,
-        };
-        let resource = Some(fields.resource).filter(|text| !text.is_empty());
-        Ok(Self { key: fields.role.key(mesh, name), role: fields.role, resource, node, version, metadata })
+        }
     }
 }
 

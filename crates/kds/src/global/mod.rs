@@ -6,7 +6,10 @@ mod insight;
 mod service;
 mod upload;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 pub use auth::{Auth, AuthMode, Exemption, ZoneTokens};
 pub use forward::ForwardError;
@@ -18,7 +21,7 @@ use ursa_model::{GlobalSecret, Resource, Spec, Str, ZoneInsight, read::Decoder};
 use ursa_store::Store;
 
 use crate::{
-    AdminQuery, MAX_MESSAGE_BYTES,
+    AdminQuery, Answerers, MAX_MESSAGE_BYTES,
     catalog::Publisher,
     export::Direction,
     wire::{global_kds_service_server::GlobalKdsServiceServer, kds_sync_service_server::KdsSyncServiceServer},
@@ -46,6 +49,7 @@ struct Shared {
     decoder: Decoder,
     publisher: Publisher,
     forwarder: forward::Forwarder,
+    answerers: OnceLock<Answerers>,
     uploads: upload::Uploads,
     first_syncs: Arc<Semaphore>,
     /// Fires when a key or a list of revocations may have changed.
@@ -65,6 +69,7 @@ impl Server {
             decoder,
             publisher,
             forwarder,
+            answerers: OnceLock::new(),
             uploads,
             first_syncs: Arc::new(Semaphore::new(upload::FIRST_SYNCS_AT_ONCE)),
             secrets_changed,
@@ -98,6 +103,11 @@ impl Server {
     /// Asks a zone that is connected to this replica. `question` and the answer are a [`crate::Question`]'s JSON.
     pub async fn question(&self, zone: &Str, subject: &str, question: Bytes) -> Result<Vec<u8>, ForwardError> {
         self.0.forwarder.question(&self.0.store.snapshot(), zone, subject, question).await
+    }
+
+    /// Lets zones ask these questions. Only the first call counts.
+    pub fn answer_with(&self, answerers: Answerers) {
+        self.0.answerers.get_or_init(|| answerers);
     }
 
     async fn review_streams(&self) {

@@ -19,7 +19,8 @@ use crate::{
     stream::{self, Inbox, store_failed},
     wire::{
         AdminRequest, AdminResponse, DeltaRequest, DeltaResponse, HealthCheckRequest, HealthCheckResponse,
-        global_kds_service_server::GlobalKdsService, kds_sync_service_server::KdsSyncService,
+        admin_response::Result as Answer, global_kds_service_server::GlobalKdsService,
+        kds_sync_service_server::KdsSyncService,
     },
 };
 
@@ -99,6 +100,15 @@ impl GlobalKdsService for Server {
 
     async fn stream_clusters(&self, request: Request<Streaming<AdminResponse>>) -> Reply<AdminRequest> {
         self.admin_stream(Topic::Clusters, request).await
+    }
+
+    async fn ask(&self, request: Request<AdminRequest>) -> Result<Response<AdminResponse>, Status> {
+        self.admit(Caller::of(&request)?).await?;
+        let answerers = self.0.answerers.get().ok_or_else(|| Status::unavailable("it is still starting"))?;
+        let AdminRequest { request_id, subject, question, .. } = request.into_inner();
+        let answer =
+            answerers.answer(&subject, &question).await.map_or_else(Answer::Error, |it| Answer::Body(it.into()));
+        Ok(Response::new(AdminResponse { request_id, result: Some(answer) }))
     }
 
     async fn health_check(

@@ -1,5 +1,6 @@
 //! A zone's side: the client that dials global.
 
+mod ask;
 mod dial;
 mod link;
 mod regroup;
@@ -7,6 +8,7 @@ mod session;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+pub use ask::ask_global;
 pub use dial::{Address, AddressError, Channel, Dial};
 pub(crate) use link::{Link, Stranger};
 pub use link::{accept_global, first_sync};

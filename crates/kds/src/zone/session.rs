@@ -77,7 +77,7 @@ impl Session<'_> {
     /// Fails with a sentence that says why the session ended.
     pub async fn run(&self) -> Result<Infallible, String> {
         self.store.journal().watermarks.disconnect();
-        let headers = self.headers().await?;
+        let headers = headers(self.settings).await?;
         let channel = self.global.dial().await?;
         let line = &Line { channel, headers };
         let Err(status) = tokio::select! {
@@ -89,28 +89,6 @@ impl Session<'_> {
             end = optional(check_in(line)) => end,
         };
         Err(status.source().map_or_else(|| status.message().to_owned(), root_cause))
-    }
-
-    async fn headers(&self) -> Result<MetadataMap, String> {
-        let mut headers = MetadataMap::new();
-        headers.insert(greeting::ZONE_HEADER, self.settings.name.parse().map_err(|_| "the zone's name is not valid")?);
-        headers.insert("kds-version", AsciiMetadataValue::from_static("v3"));
-        headers.insert("version", AsciiMetadataValue::from_static(greeting::VERSION));
-        for feature in greeting::HEADER_FEATURES {
-            headers.append(greeting::FEATURES_HEADER, AsciiMetadataValue::from_static(feature));
-        }
-        let token = match &self.settings.token {
-            None => return Ok(headers),
-            Some(Token::Inline(token)) => token.clone(),
-            Some(Token::File(path)) => tokio::fs::read_to_string(path)
-                .await
-                .map_err(|error| format!("cannot read the zone token from {}: {error}", path.display()))?,
-        };
-        let token = token.trim_start_matches('\u{feff}').trim().parse();
-        let mut token: AsciiMetadataValue = token.map_err(|_| "the zone token holds characters that no token has")?;
-        token.set_sensitive(true);
-        headers.insert(greeting::TOKEN_HEADER, token);
-        Ok(headers)
     }
 
     async fn download(&self, line: &Line) -> Result<Infallible, Status> {
@@ -200,6 +178,28 @@ impl Session<'_> {
         };
         AdminResponse { request_id: request.request_id, result: Some(answer) }
     }
+}
+
+pub(super) async fn headers(settings: &Settings) -> Result<MetadataMap, String> {
+    let mut headers = MetadataMap::new();
+    headers.insert(greeting::ZONE_HEADER, settings.name.parse().map_err(|_| "the zone's name is not valid")?);
+    headers.insert("kds-version", AsciiMetadataValue::from_static("v3"));
+    headers.insert("version", AsciiMetadataValue::from_static(greeting::VERSION));
+    for feature in greeting::HEADER_FEATURES {
+        headers.append(greeting::FEATURES_HEADER, AsciiMetadataValue::from_static(feature));
+    }
+    let token = match &settings.token {
+        None => return Ok(headers),
+        Some(Token::Inline(token)) => token.clone(),
+        Some(Token::File(path)) => tokio::fs::read_to_string(path)
+            .await
+            .map_err(|error| format!("cannot read the zone token from {}: {error}", path.display()))?,
+    };
+    let token = token.trim_start_matches('\u{feff}').trim().parse();
+    let mut token: AsciiMetadataValue = token.map_err(|_| "the zone token holds characters that no token has")?;
+    token.set_sensitive(true);
+    headers.insert(greeting::TOKEN_HEADER, token);
+    Ok(headers)
 }
 
 async fn tell_unsynced(

@@ -8,7 +8,11 @@ use ursa_envoy::pb::{
     },
 };
 use ursa_model::policy::Match;
-use ursa_translate::{Scope, policy::MatchedRule};
+use ursa_translate::{
+    Scope,
+    access::{self, Need, Permit},
+    policy::MatchedRule,
+};
 
 use super::{RuleConf, apply::Access};
 use crate::callers::predicate;
@@ -38,6 +42,27 @@ pub(super) fn access(scope: &Scope, rules: &[MatchedRule<'_, RuleConf>]) -> Acce
         shadow_matcher: (!shadowed.is_empty()).then(|| first_match(shadowed, Action::Allow)),
         ..Access::default()
     }
+}
+
+/// What [`access()`] enforces, in the same order.
+pub(super) fn permits(rules: &[MatchedRule<'_, RuleConf>]) -> Vec<Permit> {
+    let denying = rules.iter().map(|rule| (rule.entry, "deny", access::Action::Deny, &rule.conf.deny));
+    let allowing = rules.iter().flat_map(|&MatchedRule { entry, conf, .. }| {
+        let shadowed =
+            (entry, "allowWithShadowDeny", access::Action::AllowWithShadowDeny, &conf.allow_with_shadow_deny);
+        [(entry, "allow", access::Action::Allow, &conf.allow), shadowed]
+    });
+    let mut permits = Vec::new();
+    for (entry, list, action, callers) in denying.chain(allowing) {
+        let needs = callers.iter().flatten().map(Need::of_match).enumerate().filter(|(_, needs)| !needs.is_empty());
+        permits.extend(needs.map(|(index, needs)| Permit {
+            policy: entry.source.named(),
+            entry: format!("rules[{}].default.{list}[{index}]", entry.index).into(),
+            action,
+            needs,
+        }));
+    }
+    permits
 }
 
 fn first_match(matchers: Vec<FieldMatcher>, otherwise: Action) -> Matcher {

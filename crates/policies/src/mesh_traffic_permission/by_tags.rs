@@ -7,8 +7,13 @@ use ursa_envoy::pb::envoy::config::rbac::v3::{
     self as rbac, Permission, Principal, Rbac, permission,
     principal::{Authenticated, Identifier, Set},
 };
-use ursa_model::{Labels, label};
-use ursa_translate::{mtls::service_id, plan::matchers};
+use ursa_model::Labels;
+use ursa_translate::{
+    access::{self, Need, Permit},
+    mtls::tag_id,
+    plan::matchers,
+    policy::Entry,
+};
 
 use super::{Action, apply::Access};
 
@@ -43,6 +48,21 @@ pub(super) fn access(mesh: &str, mut entries: Vec<(Labels, Action)>) -> Access {
     }
 }
 
+/// What [`access()`] enforces, as a list of which the first that fits decides.
+pub(super) fn permits(mesh: &str, entries: &[(&Entry, Labels, Action)]) -> Vec<Permit> {
+    let permit = |(entry, callers, action): &(&Entry, Labels, Action)| Permit {
+        policy: entry.source.named(),
+        entry: format!("from[{}]", entry.index).into(),
+        action: match action {
+            Action::Allow => access::Action::Allow,
+            Action::AllowWithShadowDeny => access::Action::AllowWithShadowDeny,
+            Action::Deny => access::Action::Deny,
+        },
+        needs: Need::of_tags(mesh, callers),
+    };
+    entries.iter().rev().map(permit).collect()
+}
+
 /// Tests of which one holds exactly when the last matching entry has a `wanted` action.
 fn decided_as(entries: &[(Labels, Action)], wanted: &dyn Fn(Action) -> bool) -> Vec<Test> {
     if let [] | [_] = entries {
@@ -75,11 +95,7 @@ fn principal(mesh: &str, test: &Test) -> Principal {
         Test::Tags(tags) if tags.is_empty() => identified(Identifier::Any(true)),
         Test::Tags(tags) => {
             let sans = tags.iter().map(|(key, value)| {
-                let uri = if key == label::SERVICE {
-                    service_id(mesh, value).to_string()
-                } else {
-                    format!("kuma://{key}/{value}")
-                };
+                let uri = tag_id(mesh, key, value);
                 identified(Identifier::Authenticated(Authenticated { principal_name: Some(matchers::exact(uri)) }))
             });
             set(Identifier::AndIds, sans.collect())

@@ -43,10 +43,10 @@ networking:
 ---
 {type: MeshZoneAddress, mesh: demo, name: north, labels: {kuma.io/zone: north}, spec: {address: 127.0.0.3, port: 1}}
 ";
-const BUNDLED: &str = "{type: Bundled, bundled: {autogenerate: {enabled: true}}}";
+pub(super) const BUNDLED: &str = "{type: Bundled, bundled: {autogenerate: {enabled: true}}}";
 const INBOUND: &str = "inbound:127.0.0.1:80";
 
-fn zone(provider: &str, ready: &str) -> Zone {
+pub(super) fn zone(provider: &str, ready: &str) -> Zone {
     let spec = format!("{{selector: {{dataplane: {{}}}}, provider: {provider}}}");
     Zone::empty()
         .with(MESH)

@@ -1,5 +1,8 @@
 //! Tests of translation as a whole, which need real policies.
 
+mod analysis;
+mod diff;
+mod explain;
 mod identity;
 mod incremental;
 mod inspection;

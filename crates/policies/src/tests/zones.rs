@@ -66,7 +66,7 @@ fn remote_ingress(zone: &str, address: &str) -> String {
     )
 }
 
-fn with_west() -> Zone {
+pub(super) fn with_west() -> Zone {
     let caller = "{type: Dataplane, mesh: demo, name: web, networking: {address: 127.0.0.1,
         inbound: [{port: 80, tags: {kuma.io/service: web}}],
         outbound: [{port: 1, tags: {kuma.io/service: api}}, {port: 2, tags: {kuma.io/service: far}}]}}";

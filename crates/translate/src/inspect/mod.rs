@@ -146,7 +146,7 @@ impl Named {
     }
 }
 
-fn of_kind(policy: &PolicyKind, entries: &[Arc<Entry>]) -> Entries {
+pub(crate) fn of_kind(policy: &PolicyKind, entries: &[Arc<Entry>]) -> Entries {
     entries.iter().filter(|entry| entry.source.key.kind == policy.kind).cloned().collect()
 }
 
@@ -157,7 +157,7 @@ fn sources(entries: &[Arc<Entry>]) -> impl Iterator<Item = &Source> {
 }
 
 /// What entries of one kind come to.
-fn conf(policy: &PolicyKind, entries: &[Arc<Entry>]) -> Value {
+pub(crate) fn conf(policy: &PolicyKind, entries: &[Arc<Entry>]) -> Value {
     let Some(rules) = (policy.route_rules)(entries) else {
         let confs: Vec<Value> = entries.iter().filter_map(|entry| entry.conf.to_value().ok()).collect();
         return merge(&confs).unwrap_or_default();

@@ -89,7 +89,7 @@ impl Inspector {
             let (entries, own) =
                 (matched.sent_to(outbound), route.map(|route| matched.naming(route)).unwrap_or_default());
             let entries = |policy: &PolicyKind| match of_kind(policy, &own) {
-                _ if route.is_some() && (policy.route_rules)(&[]).is_some() => Vec::new(),
+                _ if route.is_some() && policy.is_for_routing() => Vec::new(),
                 own if own.is_empty() => entries.clone(),
                 own => on_route(&entries, &own, false),
             };

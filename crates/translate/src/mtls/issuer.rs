@@ -42,7 +42,7 @@ pub enum Subject {
 
 /// A mesh's enabled CA backend. `None` until its secrets have arrived.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct MeshIssuer(pub Str);
+pub(crate) struct MeshIssuer(pub Str);
 
 impl Query for MeshIssuer {
     type Output = Option<Issuer>;
@@ -64,7 +64,7 @@ impl Query for MeshIssuer {
 
 /// A bundled MeshIdentity's authority. `None` while a part of it is missing.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct IdentityIssuer(pub Key);
+pub(crate) struct IdentityIssuer(pub Key);
 
 impl Query for IdentityIssuer {
     type Output = Option<Issuer>;

@@ -8,10 +8,10 @@ mod trust;
 pub(crate) use context::sds_context;
 pub use context::{san, tls_parameters};
 pub use issuer::{CertificateRequest, Issuer, Subject};
-use issuer::{IdentityIssuer, MeshIssuer};
+pub(crate) use issuer::{IdentityIssuer, MeshIssuer};
 pub(crate) use trust::certificates;
 use ursa_engine::{Query, View};
-use ursa_model::{Dataplane, Duration, Key, Labels, MeshIdentity, Str, Typed, identity::ProviderType};
+use ursa_model::{Dataplane, Duration, Key, Labels, MeshIdentity, Str, Typed, identity::ProviderType, label};
 
 use crate::{
     Fault, Installation, MeshSettings, Node, Translation,
@@ -199,6 +199,16 @@ impl Mtls {
 /// The SPIFFE ID of a `kuma.io/service`.
 pub fn service_id(mesh: &str, service: &str) -> Str {
     format!("spiffe://{mesh}/{service}").into()
+}
+
+/// The URI by which a certificate from the mesh's own CA shows a tag.
+pub(crate) fn tag_uri(key: &str, value: &str) -> Str {
+    format!("kuma://{key}/{value}").into()
+}
+
+/// The URI by which a permission knows a caller with a tag.
+pub fn tag_id(mesh: &str, key: &str, value: &str) -> Str {
+    if key == label::SERVICE { service_id(mesh, value) } else { tag_uri(key, value) }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

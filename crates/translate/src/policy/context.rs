@@ -2,7 +2,7 @@ use std::{ops::Deref, sync::Arc};
 
 use ipnet::IpNet;
 use ursa_engine::{Query, View};
-use ursa_model::{Dataplane, Str, Typed};
+use ursa_model::{Dataplane, Str, Typed, preview::Named};
 
 use super::{Entry, Outbound, Policy, PolicyKind, Selector, merge};
 use crate::{
@@ -58,6 +58,18 @@ impl<'a> Context<'a> {
 
     pub(crate) fn policies(&self) -> impl Iterator<Item = &PolicyKind> {
         self.installation.policies.iter()
+    }
+
+    /// The top-level `default`s of every kind.
+    pub(crate) fn proxy_wide(&self) -> &[Arc<Entry>] {
+        &self.proxy_wide
+    }
+
+    /// The policies that edit these proxies' finished resources.
+    pub(crate) fn patches(&self) -> Vec<Named> {
+        let patches =
+            |entry: &&Arc<Entry>| self.installation.policy(entry.source.key.kind).is_some_and(|it| it.patches);
+        self.proxy_wide.iter().filter(patches).map(|entry| entry.source.named()).collect()
     }
 
     /// The kinds that edit finished resources, and have a `default` for these proxies.

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use ursa_model::{Body, Key, Kri, Labels, Resource, Str, TargetKind, TargetRef, label, policy::Match};
+use ursa_model::{Body, Key, Kri, Labels, Resource, Str, TargetKind, TargetRef, label, policy::Match, preview::Named};
 
 use super::Side;
 use crate::{
@@ -97,6 +97,10 @@ impl Source {
         Self { key: policy.key.clone(), kri: policy.kri(), caller_keys, rank, route }
     }
 
+    pub fn named(&self) -> Named {
+        Named::new(self.key.kind, &self.kri)
+    }
+
     pub(crate) fn route(&self) -> Option<&Str> {
         self.route.as_ref()
     }
@@ -162,7 +166,7 @@ impl Entry {
     }
 
     /// Whether it names this service port or route, as opposed to applying to it along with everything else.
-    pub(super) fn names(&self, resource: &Addressable) -> bool {
+    pub(crate) fn names(&self, resource: &Addressable) -> bool {
         let Applies::To(target) = &self.applies else { return false };
         if let Some(route) = &self.source.route {
             return resource.kind == TargetKind::MeshHTTPRoute && *route == resource.kri.name;

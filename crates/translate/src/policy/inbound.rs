@@ -51,10 +51,20 @@ impl<'a> Inbound<'a> {
 
     /// The `from` entries, each with the tags that a caller must have, lowest precedence first.
     pub fn from<P: Policy>(&self) -> impl Iterator<Item = (Labels, &P::Conf)> {
+        self.sourced_from::<P>().map(|(_, callers, conf)| (callers, conf))
+    }
+
+    /// As [`Self::from`], for a hook that must know where each comes from.
+    pub fn sourced_from<P: Policy>(&self) -> impl Iterator<Item = (&Entry, Labels, &P::Conf)> {
         confs_of::<P, P::Conf>(&self.entries).filter_map(|(entry, conf)| match &entry.applies {
-            Applies::From(callers) => Some((tags_of(callers)?, conf)),
+            Applies::From(callers) => Some((entry, tags_of(callers)?, conf)),
             _ => None,
         })
+    }
+
+    /// The entries of every kind.
+    pub(crate) fn received(&self) -> Arc<Vec<Arc<Entry>>> {
+        self.entries.clone()
     }
 
     /// The `rules` entries, narrowest match first, and among equal matches lowest precedence first.

@@ -26,6 +26,7 @@ use ursa_model::{Data, Kind, Labels, Resource, Spec};
 
 use crate::{
     Fault,
+    access::Permit,
     envoy::{cluster::Cluster, listener::Listener},
     inspect::RouteRule,
     plan::{ClusterPlan, EndpointsPlan, ListenerPlan, Origin},
@@ -43,6 +44,8 @@ pub trait Policy: Spec {
     const ORDER: u16;
     /// Whether it has the two `patch_` hooks. They are called only where it has a `default`.
     const PATCHES: bool = false;
+    /// Whether it has the `permits` hook.
+    const GUARDS: bool = false;
 
     fn sections(&self) -> Sections<Self>;
 
@@ -63,6 +66,11 @@ pub trait Policy: Spec {
     fn endpoints(_cx: &Outbound<'_>, _caller: &Labels, _plan: &mut EndpointsPlan) {}
 
     fn inbound(_cx: &Inbound<'_>, _plan: &mut ListenerPlan) {}
+
+    /// For a kind that decides who may call: what `inbound` has Envoy enforce. `None` where it checks nobody.
+    fn permits(_cx: &Inbound<'_>) -> Option<Vec<Permit>> {
+        None
+    }
 
     /// Works on the one chain and cluster by which a ZoneEgress leads to an external service.
     fn egress(_cx: &Outbound<'_>, _plan: &mut ListenerPlan) {}
@@ -93,6 +101,7 @@ pub struct PolicyKind {
     pub kind: Kind,
     pub(crate) order: u16,
     pub(crate) patches: bool,
+    pub(crate) guards: bool,
     read: fn(&Resource) -> Option<Reading>,
     pub(crate) routes: fn(&Outbound<'_>, &mut Routing),
     pub(crate) route_rules: RouteRules,
@@ -100,6 +109,7 @@ pub struct PolicyKind {
     pub(crate) outbound_cluster: fn(&Outbound<'_>, &mut ClusterPlan),
     pub(crate) endpoints: fn(&Outbound<'_>, &Labels, &mut EndpointsPlan),
     pub(crate) inbound: fn(&Inbound<'_>, &mut ListenerPlan),
+    pub(crate) permits: fn(&Inbound<'_>) -> Option<Vec<Permit>>,
     pub(crate) egress: fn(&Outbound<'_>, &mut ListenerPlan),
     pub(crate) relay_cluster: fn(&Outbound<'_>, &mut ClusterPlan),
     pub(crate) proxy: fn(&Local<'_>, &mut ProxyPlan),
@@ -113,6 +123,7 @@ impl PolicyKind {
             kind: P::kind(),
             order: P::ORDER,
             patches: P::PATCHES,
+            guards: P::GUARDS,
             read: |resource| Some(resource.spec::<P>()?.sections().read(resource)),
             routes: P::routes,
             route_rules: P::route_rules,
@@ -120,6 +131,7 @@ impl PolicyKind {
             outbound_cluster: P::outbound_cluster,
             endpoints: P::endpoints,
             inbound: P::inbound,
+            permits: P::permits,
             egress: P::egress,
             relay_cluster: P::relay_cluster,
             proxy: P::proxy,
@@ -131,6 +143,14 @@ impl PolicyKind {
     /// `None` for a resource of another kind.
     pub fn read(&self, resource: &Resource) -> Option<Reading> {
         (self.read)(resource)
+    }
+
+    pub(crate) fn is_for_routing(&self) -> bool {
+        (self.route_rules)(&[]).is_some()
+    }
+
+    pub(crate) fn reads_from_as_rules(&self) -> bool {
+        self.kind.policy.is_some_and(|shape| shape.from_as_rules)
     }
 }
 

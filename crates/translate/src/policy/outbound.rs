@@ -1,7 +1,7 @@
 use std::{collections::BTreeSet, ops::Deref, sync::Arc};
 
 use ursa_engine::{Query, View};
-use ursa_model::{Key, Str, common::Protocol, policy::BackendRef};
+use ursa_model::{Key, Kind, Str, common::Protocol, policy::BackendRef};
 
 use super::{Context, Entry, Policy, Sender, Source, context::confs_of, merge, on_route};
 use crate::{
@@ -92,10 +92,20 @@ impl<'a> Outbound<'a> {
 
     /// The merged entries for a route, if any entry names the route's policy.
     pub fn route_conf<P: Policy>(&self, route: &RoutePlan) -> Option<P::Conf> {
-        let own = self.view.get(&ReachingRoute { scope: self.scope.clone(), route: route.source.clone()? });
-        confs_of::<P, P::Conf>(&own).next()?;
-        let entries = on_route(&self.entries, &own, self.destination.resource.is_none());
+        let entries = self.route_entries(P::kind(), route.source.as_ref()?)?;
         merge(confs_of::<P, _>(&entries).map(|(_, conf)| conf))
+    }
+
+    /// The entries of every kind for a route, if any of `kind` names the route's policy.
+    pub(crate) fn route_entries(&self, kind: Kind, route: &Key) -> Option<Vec<Arc<Entry>>> {
+        let own = self.view.get(&ReachingRoute { scope: self.scope.clone(), route: route.clone() });
+        let is_named = own.iter().any(|entry| entry.source.key.kind == kind);
+        is_named.then(|| on_route(&self.entries, &own, self.destination.resource.is_none()))
+    }
+
+    /// The `to` entries of every kind that apply.
+    pub(crate) fn reaching(&self) -> &[Arc<Entry>] {
+        &self.entries
     }
 
     /// The callers' tags and labels on which the destination's endpoints depend.

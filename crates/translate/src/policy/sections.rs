@@ -9,7 +9,7 @@ pub struct Sections<P> {
     target: TargetRef,
     entries: Vec<(usize, Applies, Body)>,
     implied: Vec<Body>,
-    subsets: Vec<Labels>,
+    backends: Vec<policy::BackendRef>,
     caller_keys: Vec<Str>,
     policy: PhantomData<P>,
 }
@@ -21,7 +21,14 @@ pub struct Reading {
     pub entries: Vec<Entry>,
     /// See [`Sections::implied`].
     pub(crate) implied: Vec<Entry>,
-    pub(crate) subsets: Vec<Labels>,
+    pub(crate) backends: Vec<policy::BackendRef>,
+}
+
+impl Reading {
+    /// The tag sets by which it splits services.
+    pub(crate) fn subsets(&self) -> impl Iterator<Item = Labels> {
+        self.backends.iter().filter_map(crate::service::tags_of_backend).filter(|tags| tags.len() > 1)
+    }
 }
 
 impl<P: Policy> Sections<P> {
@@ -32,7 +39,7 @@ impl<P: Policy> Sections<P> {
             target,
             entries: Vec::new(),
             implied: Vec::new(),
-            subsets: Vec::new(),
+            backends: Vec::new(),
             caller_keys: Vec::new(),
             policy: PhantomData,
         }
@@ -92,8 +99,7 @@ impl<P: Policy> Sections<P> {
     /// The backends that the policy routes to. Zone proxies need a way through for each subset of a service.
     #[must_use]
     pub fn backends<'a>(mut self, backends: impl IntoIterator<Item = &'a policy::BackendRef>) -> Self {
-        let tags = backends.into_iter().filter_map(crate::service::tags_of_backend);
-        self.subsets.extend(tags.filter(|tags| tags.len() > 1));
+        self.backends.extend(backends.into_iter().cloned());
         self
     }
 
@@ -123,7 +129,7 @@ impl<P: Policy> Sections<P> {
         let proxy_wide = |(index, conf)| Entry { source: source.clone(), index, applies: Applies::Proxy, conf };
         let implied = self.implied.into_iter().enumerate().map(proxy_wide).collect();
         let selector = Selector::new(resource, &self.target);
-        Reading { source, selector, entries, implied, subsets: self.subsets }
+        Reading { source, selector, entries, implied, backends: self.backends }
     }
 
     fn with(mut self, entries: impl IntoIterator<Item = (Applies, Body)>) -> Self {

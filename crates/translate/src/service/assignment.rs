@@ -18,6 +18,26 @@ pub(crate) struct Cluster {
     pub via: Via,
 }
 
+impl Cluster {
+    /// What its own policies look at in a caller. Callers that agree on that share an assignment.
+    pub fn known_of(&self, view: &View<'_>, caller: &Labels) -> Labels {
+        let keys = (!caller.is_empty()).then(|| view.get(&CallerKeys(self.clone())));
+        keys.map(|keys| caller.filtered(|key, _| keys.contains(key))).unwrap_or_default()
+    }
+
+    pub fn endpoints(&self, view: &View<'_>, caller: &Labels) -> EndpointsPlan {
+        let Self { scope, target, via, .. } = self;
+        let members = view.get(&Members { mesh: scope.mesh.clone(), target: target.clone(), via: *via });
+        let mut plan = EndpointsPlan::new(Arc::unwrap_or_clone(members));
+        if *via != Via::Ingress
+            && let Some(cx) = Outbound::new(view, scope, target)
+        {
+            cx.policies().for_each(|policy| (policy.endpoints)(&cx, caller, &mut plan));
+        }
+        plan
+    }
+}
+
 /// The endpoints of some clusters, as a caller with these tags and labels gets them.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Assignments {
@@ -29,12 +49,7 @@ impl Query for Assignments {
     type Output = Layer;
 
     fn compute(&self, view: &View<'_>) -> Layer {
-        Layer::new(self.clusters.iter().map(|cluster| {
-            // Callers share an assignment unless they differ in what its own policies look at.
-            let keys = (!self.caller.is_empty()).then(|| view.get(&CallerKeys(cluster.clone())));
-            let caller = keys.map(|keys| self.caller.filtered(|key, _| keys.contains(key))).unwrap_or_default();
-            view.get(&Assignment(cluster.clone(), caller))
-        }))
+        Layer::new(self.clusters.iter().map(|it| view.get(&Assignment(it.clone(), it.known_of(view, &self.caller)))))
     }
 }
 
@@ -56,14 +71,7 @@ impl Query for Assignment {
     type Output = Encoded;
 
     fn compute(&self, view: &View<'_>) -> Encoded {
-        let Self(Cluster { scope, name, target, via }, caller) = self;
-        let members = view.get(&Members { mesh: scope.mesh.clone(), target: target.clone(), via: *via });
-        let mut plan = EndpointsPlan::new(Arc::unwrap_or_clone(members));
-        if *via != Via::Ingress
-            && let Some(cx) = Outbound::new(view, scope, target)
-        {
-            cx.policies().for_each(|policy| (policy.endpoints)(&cx, caller, &mut plan));
-        }
-        Encoded::new(name.clone(), &plan.lower(name))
+        let Self(cluster, caller) = self;
+        Encoded::new(cluster.name.clone(), &cluster.endpoints(view, caller).lower(&cluster.name))
     }
 }

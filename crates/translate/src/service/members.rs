@@ -8,7 +8,7 @@ use std::{
 
 use ursa_engine::{Query, View};
 use ursa_model::{
-    Dataplane, Labels, MeshService, Resource, Spec, Str, TargetKind, Typed,
+    Dataplane, Key, Labels, MeshService, Resource, Spec, Str, TargetKind, Typed,
     dataplane::Inbound,
     label,
     service::{Selector, ServiceState},
@@ -214,6 +214,39 @@ fn selected_dataplanes(view: &View<'_>, mesh: &Str, selector: &Selector) -> Vec<
     labels.map(|labels| labelled(view, Dataplane::kind(), mesh, &labels)).unwrap_or_default()
 }
 
+/// The inbounds of this zone that stand behind a destination, ready or not: each a Dataplane, and a position in it.
+pub(crate) fn local_inbounds(view: &View<'_>, mesh: &Str, target: &Target) -> Vec<(Key, usize)> {
+    let mut found = Vec::new();
+    let mut add = |dataplane: &Resource, wanted: &dyn Fn(&Inbound) -> bool| {
+        let inbounds = dataplane.spec::<Dataplane>().into_iter().flat_map(|it| &it.networking.inbound).enumerate();
+        found.extend(inbounds.filter(|(_, it)| wanted(it)).map(|(position, _)| (dataplane.key.clone(), position)));
+    };
+    match target {
+        Target::Tags(tags) => {
+            let dataplanes =
+                view.read(&Bucket::Tagged(mesh.clone(), (label::SERVICE.into(), tags.value(label::SERVICE))));
+            dataplanes.values().for_each(|it| add(it, &|inbound| tags_match(tags, &inbound.tags)));
+        }
+        Target::Port(kri) => {
+            let Some(service) = Service::find(view, kri) else { return Vec::new() };
+            let number = service.port(&kri.section).map(|port| port.number);
+            for part in service.parts(view).iter().filter(|part| part.is_local()) {
+                let Some(spec) = part.resource.spec::<MeshService>() else { continue };
+                let Some(port) = spec.ports.iter().find(|each| Some(each.port) == number) else { continue };
+                let dataplanes = selected_dataplanes(view, mesh, &spec.selector);
+                dataplanes.iter().for_each(|it| add(it, &|inbound| port.leads_to(inbound)));
+            }
+        }
+    }
+    found
+}
+
+/// Where callers in this zone reach an inbound.
+pub(crate) fn inbound_address(view: &View<'_>, dataplane: &Dataplane, inbound: &Inbound) -> Option<Str> {
+    let candidates = [&dataplane.networking.advertised_address, &inbound.address, &dataplane.networking.address];
+    addresses(view, candidates.into_iter().find(|address| !address.is_empty())?).into_iter().next()
+}
+
 /// The ready inbounds that `wanted` picks.
 fn local<'a>(
     view: &View<'_>,
@@ -222,13 +255,8 @@ fn local<'a>(
 ) -> Vec<Endpoint> {
     let mut endpoints = Vec::new();
     for dataplane in dataplanes.filter_map(Typed::<Dataplane>::new) {
-        let networking = &dataplane.networking;
-        for inbound in networking.inbound.iter().filter(|inbound| inbound.is_ready() && wanted(inbound)) {
-            let candidates = [&networking.advertised_address, &inbound.address, &networking.address];
-            let address = candidates.into_iter().find(|address| !address.is_empty());
-            let Some(address) = address.and_then(|address| addresses(view, address).into_iter().next()) else {
-                continue;
-            };
+        for inbound in dataplane.networking.inbound.iter().filter(|inbound| inbound.is_ready() && wanted(inbound)) {
+            let Some(address) = inbound_address(view, &dataplane, inbound) else { continue };
             let zone =
                 inbound.tags.get(label::ZONE).or(dataplane.labels().get(label::ZONE)).cloned().unwrap_or_default();
             endpoints.push(Endpoint {

@@ -16,6 +16,7 @@ pub use destination::{Addressable, Destination, Target};
 pub(crate) use destination::{subset_name, tag_sni};
 pub use gates::{LOST_INGRESSES, remote_gate};
 pub use members::{Members, Via};
+pub(crate) use members::{inbound_address, local_inbounds};
 pub(crate) use peer::{EGRESS_SERVICE, secure};
 pub(crate) use reference::{kubernetes_service, referenced, tags_of_backend};
 pub use reference::{tags_match, tags_of};

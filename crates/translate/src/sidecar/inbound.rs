@@ -21,18 +21,26 @@ const CONNECT_SECONDS: u64 = 10;
 const IDLE_SECONDS: u64 = 7200;
 const STREAM_IDLE_SECONDS: u64 = 3600;
 
-pub(super) fn add(cx: &Local<'_>, subject: &Subject, plan: &mut ProxyPlan) {
-    for inbound in cx.dataplane.networking.inbound.iter().filter(|inbound| inbound.port != SERVICELESS_PORT) {
-        let protocol = inbound.declared_protocol().unwrap_or_default();
-        let mut listener = listener(cx, inbound, protocol, subject.redirect.is_some());
-        let selectors = subject
-            .inbound_selectors
-            .iter()
-            .filter(|each| each.selects_port(&inbound.name, inbound.port, &inbound.tags));
-        let cx = Inbound::new(cx, selectors.cloned().collect(), PortRole::Service, protocol, &inbound.tags);
-        cx.policies().for_each(|policy| (policy.inbound)(&cx, &mut listener));
-        plan.listeners.push(listener);
+pub(super) fn add(cx: &Local<'_>, subject: &Subject, proxy: &mut ProxyPlan) {
+    let plans = cx.dataplane.networking.inbound.iter().filter_map(|inbound| plan(cx, subject, inbound));
+    proxy.listeners.extend(plans.map(|(_, listener)| listener));
+}
+
+/// `None` for an inbound that gets no listener.
+pub(super) fn plan<'a>(
+    cx: &'a Local<'a>,
+    subject: &Subject,
+    inbound: &'a dataplane::Inbound,
+) -> Option<(Inbound<'a>, ListenerPlan)> {
+    if inbound.port == SERVICELESS_PORT {
+        return None;
     }
+    let protocol = inbound.declared_protocol().unwrap_or_default();
+    let mut listener = listener(cx, inbound, protocol, subject.redirect.is_some());
+    let selectors = subject.selectors_of_port(&inbound.name, inbound.port, &inbound.tags);
+    let cx = Inbound::new(cx, selectors, PortRole::Service, protocol, &inbound.tags);
+    cx.policies().for_each(|policy| (policy.inbound)(&cx, &mut listener));
+    Some((cx, listener))
 }
 
 fn listener(cx: &Local<'_>, inbound: &dataplane::Inbound, protocol: Protocol, intercepted: bool) -> ListenerPlan {

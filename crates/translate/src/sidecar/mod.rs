@@ -1,5 +1,6 @@
 //! A Dataplane's configuration: its own resources, and the outbound ones that it shares.
 
+mod doors;
 mod dynamic_config;
 mod inbound;
 mod names;
@@ -11,9 +12,13 @@ mod subject;
 mod transparent;
 mod zone_listeners;
 
-pub(crate) use outbound::Outbounds;
+use std::sync::Arc;
+
+pub(crate) use doors::{Door, Doors};
+pub(crate) use names::hostnames_of;
+pub(crate) use outbound::{Outbounds, cluster_plan, listener_plan};
 pub(crate) use reach::{Port, Reach};
-pub(crate) use subject::Describe;
+pub(crate) use subject::{Describe, Subject};
 use ursa_engine::{Query, View};
 
 use crate::{
@@ -29,8 +34,7 @@ pub(crate) fn translate(view: &View<'_>, proxy: &Proxy) -> Option<Translation> {
     let subject = subject.as_ref().as_ref()?;
     let own = view.get(&Own(proxy.clone()));
     let OwnParts { layers: own, certificates, .. } = own.as_ref().as_ref()?;
-    let ports = reach::without_inbounds(&view.get(&subject.reach), &subject.ip, &subject.dataplane);
-    let shared = view.get(&Outbounds { scope: subject.scope.clone(), ports });
+    let shared = outbounds_of(view, subject);
 
     let mut translation = Translation { certificates: certificates.clone(), ..Translation::default() };
     let Translation { config, faults, .. } = &mut translation;
@@ -46,6 +50,11 @@ pub(crate) fn translate(view: &View<'_>, proxy: &Proxy) -> Option<Translation> {
         mtls.add_trust(view, &mut translation);
     }
     Some(translation)
+}
+
+pub(crate) fn outbounds_of(view: &View<'_>, subject: &Subject) -> Arc<outbound::Shared> {
+    let ports = reach::without_inbounds(&view.get(&subject.reach), &subject.ip, &subject.dataplane);
+    view.get(&Outbounds { scope: subject.scope.clone(), ports })
 }
 
 /// What no other proxy shares.

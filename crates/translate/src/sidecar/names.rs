@@ -47,6 +47,11 @@ impl Query for Records {
     }
 }
 
+/// The host names of a destination.
+pub(crate) fn hostnames_of(view: &View<'_>, mesh: &Str, target: &Target) -> Vec<Str> {
+    view.get(&Known { mesh: mesh.clone(), target: target.clone() }).names.clone()
+}
+
 /// A query of its own, so that the rest of a service's status can change without the page being written again.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Known {

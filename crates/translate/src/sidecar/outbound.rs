@@ -150,6 +150,24 @@ impl OutboundPattern {
     }
 }
 
+/// A destination's listener, less its name and address, and the destinations that it sends to.
+pub(crate) fn listener_plan(cx: &Outbound<'_>) -> (ListenerPlan, Arc<[Target]>) {
+    let pattern =
+        OutboundPattern { scope: cx.scope.clone(), target: cx.destination.target.clone(), intercepted: false };
+    let (plan, targets, _) = pattern.plan(cx);
+    (plan, targets)
+}
+
+pub(crate) fn cluster_plan(cx: &Outbound<'_>) -> ClusterPlan {
+    // Proxies speak HTTP/2 to each other, whatever the applications speak.
+    let protocol = if cx.destination.is_external() { cx.destination.protocol } else { Protocol::Http2 };
+    let name = cx.destination.cluster(cx.scope.unified_names);
+    let mut plan = ClusterPlan::discovered(&name, Origin::Outbound).speaking(protocol);
+    secure(cx, &mut plan);
+    cx.policies().for_each(|policy| (policy.outbound_cluster)(cx, &mut plan));
+    plan
+}
+
 fn add_catch_all(cx: &Outbound<'_>, routing: &mut Routing) {
     if !routing.http.iter().any(|route| route.is_catch_all()) {
         let mut rest = routing.forward(&[cx.own_upstream()]);
@@ -167,13 +185,8 @@ impl Query for OutboundCluster {
     fn compute(&self, view: &View<'_>) -> Self::Output {
         let Self(scope, target) = self;
         let cx = Outbound::new(view, scope, target)?;
-        let name = cx.destination.cluster(scope.unified_names);
-        // Proxies speak HTTP/2 to each other, whatever the applications speak.
-        let protocol = if cx.destination.is_external() { cx.destination.protocol } else { Protocol::Http2 };
-        let mut plan = ClusterPlan::discovered(&name, Origin::Outbound).speaking(protocol);
-        secure(&cx, &mut plan);
-        cx.policies().for_each(|policy| (policy.outbound_cluster)(&cx, &mut plan));
-
+        let plan = cluster_plan(&cx);
+        let name = plan.name().into();
         let mut resources = Resources::default();
         resources.add_cluster(Some(&cx), plan);
         Some((resources, service::Cluster { scope: scope.clone(), name, target: target.clone(), via: Via::Sidecar }))

@@ -33,6 +33,12 @@ pub(crate) struct Subject {
     pub caller: Arc<Caller>,
 }
 
+impl Subject {
+    pub fn selectors_of_port(&self, name: &Str, port: u32, tags: &Labels) -> Vec<Selector> {
+        self.inbound_selectors.iter().filter(|each| each.selects_port(name, port, tags)).cloned().collect()
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Describe(pub Proxy);
 

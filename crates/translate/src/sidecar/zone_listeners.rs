@@ -43,16 +43,15 @@ pub(super) fn add(cx: &Local<'_>, subject: &Subject, plan: &mut ProxyPlan) {
         }
 
         let no_tags = Labels::default();
-        let selectors =
-            subject.inbound_selectors.iter().filter(|each| each.selects_port(&listener.name, listener.port, &no_tags));
-        let cx = Inbound::new(cx, selectors.cloned().collect(), role, Protocol::Tcp, &no_tags);
+        let selectors = subject.selectors_of_port(&listener.name, listener.port, &no_tags);
+        let cx = Inbound::new(cx, selectors, role, Protocol::Tcp, &no_tags);
         cx.policies().for_each(|policy| (policy.inbound)(&cx, &mut one));
         one.chains.extend(one.chains.is_empty().then(refusal));
         plan.listeners.push(one);
     }
 }
 
-fn listeners(subject: &Subject) -> impl Iterator<Item = &Listener> {
+pub(super) fn listeners(subject: &Subject) -> impl Iterator<Item = &Listener> {
     subject.dataplane.networking.listeners.iter().filter(|_| subject.scope.mesh.services == MeshServicesMode::Exclusive)
 }
 

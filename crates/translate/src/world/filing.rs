@@ -133,7 +133,11 @@ impl Filings {
 
     fn policy(&mut self, resource: &Resource, kind: &PolicyKind) {
         let Some(policy) = kind.read(resource) else { return };
-        let (mesh, selector) = (&resource.key.mesh, policy.selector);
+        let mesh = &resource.key.mesh;
+        for tags in policy.subsets() {
+            self.subsets.push((Subsets { mesh: mesh.clone(), service: tags.value(label::SERVICE) }, tags));
+        }
+        let selector = policy.selector;
         let written = policy.entries.into_iter().map(|entry| (entry.anchors(), entry));
         let implied = policy.implied.into_iter().map(|entry| (vec![Anchor::Implied], entry));
         for (position, (anchors, entry)) in written.chain(implied).enumerate() {
@@ -147,9 +151,6 @@ impl Filings {
         }
         self.names.push((Names::PolicyKinds(mesh.clone()), kind.kind.name.into()));
         self.names.extend(policy.source.caller_keys.iter().map(|key| (Names::CallerKeys(mesh.clone()), key.clone())));
-        for tags in policy.subsets {
-            self.subsets.push((Subsets { mesh: mesh.clone(), service: tags.value(label::SERVICE) }, tags));
-        }
     }
 }
 

@@ -23,10 +23,10 @@ use ursa_model::{
 use ursa_net::Reloading;
 use ursa_store::{Expect, Snapshot, Store};
 
-use super::{Core, certificate, inspection::Inspection, matching::Matching, revisions::Revisions};
+use super::{Core, certificate, inspection::Inspection, matching::Matching, previews::Previews, revisions::Revisions};
 use crate::settings::Anonymous;
 
-pub fn build(core: &Core, inspection: Inspection, revisions: Revisions) -> Result<Arc<Api>> {
+pub fn build(core: &Core, inspection: Inspection, previews: Previews, revisions: Revisions) -> Result<Arc<Api>> {
     let settings = &core.settings;
     let limits = Limits {
         resource_bytes: settings.limit_resource_bytes,
@@ -58,6 +58,7 @@ pub fn build(core: &Core, inspection: Inspection, revisions: Revisions) -> Resul
         proxies: Box::new(inspection),
         matching: Box::new(Matching(super::installation(settings))),
         revisions: Box::new(revisions),
+        previews: Box::new(previews),
         federation: settings.is_federated_zone().then(|| Box::new(Federation(core.store.clone())) as _),
     }))
 }
@@ -68,8 +69,8 @@ fn roles(path: &Path) -> Result<Reloading<Roles>> {
     roles.map_err(|reason| anyhow!("cannot use the roles in {}: {reason}", path.display()))
 }
 
-pub fn serve(core: &Core, inspection: Inspection, revisions: Revisions) -> Result<()> {
-    let (settings, api) = (&core.settings, build(core, inspection, revisions)?);
+pub fn serve(core: &Core, inspection: Inspection, previews: Previews, revisions: Revisions) -> Result<()> {
+    let (settings, api) = (&core.settings, build(core, inspection, previews, revisions)?);
     if settings.http_enabled {
         let router = ursa_api::router(api.clone(), "http");
         core.tasks.serve("the REST API", &settings.http_interface, settings.http_port, None, router)?;

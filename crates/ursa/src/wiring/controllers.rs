@@ -45,7 +45,7 @@ pub(super) fn probe_ingresses(Core { settings, store, tasks, .. }: &Core) {
     }
 }
 
-fn service_settings(settings: &Settings) -> services::Settings {
+pub(super) fn service_settings(settings: &Settings) -> services::Settings {
     let tag_addresses = services::TagAddresses {
         range: settings.tag_range,
         domain: settings.tag_domain.clone(),

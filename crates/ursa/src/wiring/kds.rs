@@ -51,8 +51,19 @@ pub fn server(core: &Core, replica_address: Str) -> Server {
 
 /// Syncs with global whenever this instance leads, if the zone is federated. `over` stands in for the network.
 pub fn dial(core: &Core, over: Option<Arc<dyn Dial>>, answerers: Answerers) -> Result<()> {
+    let Some(client_settings) = client_settings(core, answerers)? else { return Ok(()) };
+    let (store, admin) = (core.store.clone(), Proxies(core.envoy_admin.clone()));
+    core.tasks.drop_on_stop(async move {
+        let global = over.as_deref().unwrap_or(&client_settings);
+        store.lead(|store| zone::run_over(global, store, &client_settings, &admin)).await;
+    });
+    Ok(())
+}
+
+/// How a zone reaches global, if it is federated.
+pub fn client_settings(core: &Core, answerers: Answerers) -> Result<Option<zone::Settings>> {
     let settings = &core.settings;
-    let Some(global) = settings.global_address.clone() else { return Ok(()) };
+    let Some(global) = settings.global_address.clone() else { return Ok(None) };
     let trust = Trust::new(settings.kds_root_ca_file.as_deref(), settings.kds_skip_verify)?;
     let inline_token = settings.kds_token.clone().map(|token| Token::Inline(token.0));
     let config = json!({
@@ -61,7 +72,7 @@ pub fn dial(core: &Core, over: Option<Arc<dyn Dial>>, answerers: Answerers) -> R
         "store": {"type": settings.store_type},
         "multizone": {"zone": {"name": *settings.zone_name, "globalAddress": global.to_string()}},
     });
-    let client_settings = zone::Settings {
+    Ok(Some(zone::Settings {
         name: (*settings.zone_name).clone(),
         global,
         tls: Arc::new(tls::client_config(&trust, None).context("cannot trust global's CA")?),
@@ -71,13 +82,7 @@ pub fn dial(core: &Core, over: Option<Arc<dyn Dial>>, answerers: Answerers) -> R
         max_backoff: settings.max_backoff,
         drift_check_interval: settings.drift_check_interval.to_std(),
         answerers,
-    };
-    let (store, admin) = (core.store.clone(), Proxies(core.envoy_admin.clone()));
-    core.tasks.drop_on_stop(async move {
-        let global = over.as_deref().unwrap_or(&client_settings);
-        store.lead(|store| zone::run_over(global, store, &client_settings, &admin)).await;
-    });
-    Ok(())
+    }))
 }
 
 struct Verifier(Tokens);

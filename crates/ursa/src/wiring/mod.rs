@@ -13,6 +13,7 @@ mod kds;
 mod kubernetes;
 mod matching;
 mod pod;
+mod previews;
 mod replicas;
 mod revisions;
 mod store;
@@ -26,6 +27,7 @@ use diagnostics::{Diagnostics, Readiness};
 pub use embedded::Embedded;
 use inspection::Inspection;
 use revisions::Revisions;
+use previews::Previews;
 pub use store::migrate;
 use tasks::Tasks;
 use tokio::{
@@ -40,6 +42,7 @@ use ursa_control::{
     tokens::Tokens,
 };
 use ursa_k8s::inject::webhook::Lookup;
+use ursa_kds::Answerers;
 use ursa_model::{Mesh, Resource};
 use ursa_store::Store;
 use ursa_translate::Installation;
@@ -146,11 +149,15 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     if settings.is_global() {
         let port = replicas::Port::open(&core)?;
         let kds = kds::serve(&core, port.as_ref().map(|port| port.address.clone()).unwrap_or_default())?;
-        api::serve(&core, Inspection::Global(replicas::Zones::start(&core, kds, port).await?))?;
+        let zones = replicas::Zones::start(&core, kds.clone(), port).await?;
+        let previews = Previews::on_global(&core, zones.clone());
+        kds.answer_with(previews.answering(Answerers::default()));
+        api::serve(&core, Inspection::Global(zones), previews)?;
     } else {
         let driver = start_driver(&core)?;
-        api::serve(&core, Inspection::Zone(core.envoy_admin.clone(), driver.clone()))?;
-        kds::dial(&core, None, ursa_kds::Answerers::default())?;
+        let previews = Previews::in_zone(&core, driver.clone())?;
+        api::serve(&core, Inspection::Zone(core.envoy_admin.clone(), driver.clone()), previews.clone())?;
+        kds::dial(&core, None, previews.answering(Answerers::default()))?;
         if settings.is_federated_zone() {
             readiness.send_replace(Some("waiting for the first sync from global"));
         }
@@ -175,7 +182,8 @@ pub async fn rest_api(variables: &BTreeMap<String, String>, store: Store) -> Res
     let core = Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default());
     let driver = Driver::start(&core.store, installation(&core.settings), async {})?;
     driver.ready().await?;
-    Ok(ursa_api::router(api::build(&core, Inspection::Zone(core.envoy_admin.clone(), driver))?, "http"))
+    let previews = Previews::in_zone(&core, driver.clone())?;
+    Ok(ursa_api::router(api::build(&core, Inspection::Zone(core.envoy_admin.clone(), driver), previews)?, "http"))
 }
 
 /// The Kubernetes webhooks over `store` as it stands, with `cluster` in place of an API server.

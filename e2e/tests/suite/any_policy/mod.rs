@@ -17,7 +17,11 @@ mtls: {enabledBackend: ca, backends: [{name: ca, type: builtin}]}
 skipCreatingInitialPolicies: ['*']";
 
 pub fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SEEDS") else { return 0..8 };
+    seeds_or(0..8)
+}
+
+pub fn seeds_or(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return usual };
     let (first, end) = text.split_once("..").expect("SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }

@@ -15,7 +15,8 @@ mod vips;
 use std::time::Duration;
 
 use ipnet::IpNet;
-use ursa_model::{Kind, MeshExternalService, MeshMultiZoneService, MeshService, Spec, Str};
+use ursa_model::{Kind, MeshExternalService, MeshMultiZoneService, MeshService, Spec, Str, Timestamp};
+use ursa_store::Snapshot;
 
 use super::{chain::then, runner::Controller};
 
@@ -48,6 +49,11 @@ pub(super) fn controller(zone: &Str, settings: &Settings) -> impl Controller + u
     let named = then(vips::Vips::new(zone, settings), hostnames::Hostnames::new(zone));
     let described = then(status::Status::new(zone), then(multi_zone::MultiZone::default(), named));
     then(generate::Generator::new(zone, settings), described)
+}
+
+/// `snapshot` as the controller would leave it.
+pub(crate) fn settled(zone: &Str, settings: &Settings, snapshot: &Snapshot) -> ursa_store::Result<Snapshot> {
+    snapshot.preview(controller(zone, settings).plan(&Snapshot::default(), snapshot, Timestamp::now()))
 }
 
 fn service_kinds() -> [Kind; 3] {
