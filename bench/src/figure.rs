@@ -25,9 +25,13 @@ macro_rules! figures {
 figures! {
     Connect "ms" "all proxies connect at once",
     MeshPolicy "ms" "a mesh-wide policy",
+    MeshPolicyCpu "ms" "CPU time for that policy",
+    TrackingTime "%" "time added by waiting until it is reported live",
+    TrackingCpu "%" "CPU time added by that waiting",
     MeshDiff "ms" "the diff of a mesh-wide policy",
     ServicePolicy "ms" "a policy for one service",
     ServicePolicyWrite "ms" "of which, until global acknowledges the write",
+    ServicePolicyLive "ms" "a policy for one service, until it is reported live",
     NewService "ms" "a new service, from the other zone",
     Churn "ms" "5 Dataplane changes a second, median",
     ChurnTail "ms" "the same, 99th percentile",
@@ -78,7 +82,7 @@ impl Figure {
 
 /// To about three digits.
 pub fn rounded(value: f64) -> String {
-    let decimals = if value.fract() == 0.0 { 0.0 } else { (2.0 - value.log10().floor()).clamp(0.0, 4.0) };
+    let decimals = if value.fract() == 0.0 { 0.0 } else { (2.0 - value.abs().log10().floor()).clamp(0.0, 4.0) };
     format!("{value:.*}", decimals as usize)
 }
 

@@ -145,6 +145,10 @@ impl Lab {
         self.proxies.borrow().keys().copied().collect()
     }
 
+    pub fn sidecars(&self) -> Vec<Role> {
+        self.roles().into_iter().filter(|role| matches!(role, Role::Sidecar { .. })).collect()
+    }
+
     /// How many responses the other proxies have had.
     pub fn pushes_beyond(&self, concerned: &[Role]) -> u64 {
         let proxies = self.proxies.borrow();
@@ -156,10 +160,14 @@ impl Lab {
         Usage::total(self.zones.iter().map(Plane::usage))
     }
 
+    /// The CPU time that the control planes have used.
+    pub fn cpu(&self) -> Result<Duration> {
+        Ok(self.zones_usage()?.cpu + self.global.usage()?.cpu)
+    }
+
     /// The cores that the control planes use during `work`, and those that the benchmark itself uses.
     pub async fn cores<T>(&self, work: impl Future<Output = Result<T>>) -> Result<(T, f64, f64)> {
-        let used =
-            || anyhow::Ok([self.zones_usage()?.cpu + self.global.usage()?.cpu, Usage::of(std::process::id())?.cpu]);
+        let used = || anyhow::Ok([self.cpu()?, Usage::of(std::process::id())?.cpu]);
         let (before, start) = (used()?, Instant::now());
         let (outcome, elapsed, after) = (work.await?, start.elapsed(), used()?);
         let [planes, own] = [0, 1].map(|each| (after[each] - before[each]).div_duration_f64(elapsed));

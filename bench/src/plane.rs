@@ -76,6 +76,19 @@ impl Plane {
         self.send(self.http.put(self.url(&path)).json(&resource)).await.map(drop).context(path)
     }
 
+    pub async fn is_ursa(&self) -> Result<bool> {
+        Ok(self.get("/").await?["product"] == "Ursa")
+    }
+
+    /// Writes a resource, and returns when its revision is reported live.
+    pub async fn put_and_wait(&self, (path, resource): (String, Value)) -> Result<()> {
+        let response = self.http.put(self.url(&path)).json(&resource).send().await?.error_for_status()?;
+        let revision = response.headers().get("ursa-revision").context("the answer has no revision")?.to_str()?;
+        let status = self.get(&format!("/_revisions/{revision}?wait=10m")).await?;
+        ensure!(status["state"] == "live", "{path} did not become live: {status}");
+        Ok(())
+    }
+
     /// What writing a resource would do.
     pub async fn preview(&self, resource: &Value) -> Result<Value> {
         let answer = self.send(self.http.post(self.url("/_apply?dryRun=true")).json(resource)).await?;

@@ -55,7 +55,7 @@ impl ControlPlane {
         for (variable, value) in &self.process.env {
             replica.process.env.entry(variable.clone()).or_insert_with(|| value.clone());
         }
-        replica.process.set("URSA_GENERAL_WORK_DIR", self.process.home().join(".ursa").display());
+        replica.process.set("URSA_GENERAL_WORK_DIR", self.work_dir());
         Ok(replica)
     }
 
@@ -87,7 +87,12 @@ impl ControlPlane {
 
     /// The path of its self-signed certificate.
     pub fn certificate(&self) -> String {
-        self.process.home().join(".ursa/server.crt").display().to_string()
+        format!("{}/server.crt", self.work_dir())
+    }
+
+    fn work_dir(&self) -> String {
+        let default = || self.process.home().join(".ursa").display().to_string();
+        self.process.env.get("URSA_GENERAL_WORK_DIR").cloned().unwrap_or_else(default)
     }
 
     pub async fn get_text(&self, path: &str) -> Result<String> {
@@ -123,8 +128,19 @@ impl ControlPlane {
         Ok(String::from_utf8(output.stdout)?)
     }
 
-    /// As [`Self::ctl`], whatever its exit code.
-    pub fn ctl_output(&self, arguments: &[&str], input: &str) -> Result<Output> {
+    /// Runs `ursactl` with the words of `line`. Fails unless it exits with `code`, having printed `words` on either stream.
+    pub fn says(&self, line: &str, input: &str, code: i32, words: &str) -> Result<String> {
+        let output = self.ctl_output(&line.split(' ').collect::<Vec<_>>(), input)?;
+        let (status, said) = (output.status, String::from_utf8([output.stdout, output.stderr].concat())?);
+        ensure!(
+            status.code() == Some(code) && said.contains(words),
+            "{line} on {}: {status}: {said}",
+            self.process.name
+        );
+        Ok(said)
+    }
+
+    fn ctl_output(&self, arguments: &[&str], input: &str) -> Result<Output> {
         let run = |arguments: &[&str], input: &str| {
             let mut command = std::process::Command::new(binary("ursactl")?);
             command.env_clear().env("HOME", self.process.home()).args(arguments);

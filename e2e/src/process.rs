@@ -112,6 +112,11 @@ impl Process {
         Ok(kill_process(self.pid()?, signal)?)
     }
 
+    /// As [`Self::signal`], and to its children too.
+    pub fn signal_all(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process_group(self.pid()?, signal)?)
+    }
+
     /// Asks it to stop, and waits until it has.
     pub async fn terminate(&mut self) -> Result<ExitStatus> {
         self.signal(Signal::TERM)?;

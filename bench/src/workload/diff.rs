@@ -9,20 +9,16 @@ use tokio::time::Instant;
 use super::steps::Run;
 use crate::{
     figure::{Figure, percentile},
-    mesh::{Role, policy},
+    mesh::policy,
 };
 
 const MOST_ROUNDS: usize = 5;
 
 impl Run {
     /// Asks global about timeouts that would change every sidecar's clusters, outbound listeners and inbound listener.
-    /// Only Ursa can answer.
     pub async fn mesh_diff(&mut self) -> Result<()> {
         let lab = &self.lab;
-        if lab.global.get("/").await?["product"] != "Ursa" {
-            return Ok(());
-        }
-        let sidecars = lab.roles().into_iter().filter(|role| matches!(role, Role::Sidecar { .. })).count();
+        let sidecars = lab.sidecars().len();
         let mut times: Vec<Duration> = Vec::new();
         for round in 0..self.pace.rounds.min(MOST_ROUNDS) {
             let timeout = format!("{}s", 41 + round);

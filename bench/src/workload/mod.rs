@@ -3,6 +3,7 @@
 mod diff;
 mod growth;
 mod steps;
+mod tracking;
 
 use std::path::Path;
 
@@ -112,8 +113,10 @@ impl Workload {
             _ => {}
         }
         run.record_usage()?;
-        // Last, as a diff's memory is not that of serving.
-        if matches!(self, Self::Scoped | Self::Tenth | Self::Full | Self::FullLarge) {
+        if matches!(self, Self::Scoped | Self::Tenth | Self::Full | Self::FullLarge) && run.lab.global.is_ursa().await?
+        {
+            run.tracking().await?;
+            // Last, as a diff's memory is not that of serving.
             run.mesh_diff().await?;
         }
         Ok(run.figures)

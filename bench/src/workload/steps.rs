@@ -59,10 +59,9 @@ impl Run {
 
     /// A new timeout for every cluster of every sidecar, written on global.
     pub async fn mesh_policy(&mut self) -> Result<()> {
-        let mut sidecars = self.lab.roles();
-        sidecars.retain(|role| matches!(role, Role::Sidecar { .. }));
+        let sidecars = self.lab.sidecars();
         let (lab, before) = (&self.lab, self.lab.pushes_beyond(&sidecars));
-        let mut own_cores = 0.0;
+        let (mut own_cores, cpu_before) = (0.0, lab.cpu()?);
         let spreads = self.repeat(async |round| {
             let timeout = Duration::from_millis(6001 + round as u64);
             lab.edit_mesh().connect_timeout = timeout;
@@ -71,8 +70,9 @@ impl Run {
             (spread, _, own_cores) = lab.cores(lab.spread(&sidecars, Subject::Everything, write)).await?;
             Ok(spread)
         });
-        let time = median(&spreads.await?, Spread::last);
-        self.figures.record_time(Figure::MeshPolicy, time);
+        let spreads = spreads.await?;
+        self.figures.record_time(Figure::MeshPolicy, median(&spreads, Spread::last));
+        self.figures.record_time(Figure::MeshPolicyCpu, (lab.cpu()? - cpu_before) / u32::try_from(spreads.len())?);
         self.figures.record(Figure::OwnMeshPolicyCpu, own_cores);
         self.count_strays(self.lab.pushes_beyond(&sidecars) - before);
         self.rest().await;
@@ -191,7 +191,7 @@ impl Run {
     }
 
     /// A different service for each round, from all over the mesh.
-    fn pick(&self, round: usize) -> usize {
+    pub fn pick(&self, round: usize) -> usize {
         const LARGE_PRIME: usize = 7919;
         round * LARGE_PRIME % self.lab.mesh().shape.services
     }

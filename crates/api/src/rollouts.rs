@@ -83,9 +83,13 @@ fn find(call: &Call, snapshot: &Snapshot, id: &str) -> Result<(Rollout, u64), Pr
     found().ok_or_else(|| Problem::not_found(format!("there is no rollout {id}")))
 }
 
-/// Returns whether anything is left.
+/// Returns whether anything is left. The reason may quote any of the resources.
 fn keep_readable(call: &Call, rollout: &mut Rollout) -> bool {
+    let count = rollout.items.len();
     rollout.items.retain(|item| key_of(call, item).is_some_and(|key| call.may_read(&key)));
+    if rollout.items.len() < count && !rollout.reason.is_empty() {
+        rollout.reason = "the reason is only for those who may read all of its resources".into();
+    }
     !rollout.items.is_empty()
 }
 

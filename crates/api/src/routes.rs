@@ -16,7 +16,8 @@ use crate::{
     audit::Actor,
     auth::Caller,
     call::{Answer, Call, json},
-    catalogue, history, insights, inspect, overview, preview, read, rollback, rollouts, rotation, status, tokens, watch, write,
+    catalogue, history, insights, inspect, overview, preview, read, rollback, rollouts, rotation, status, tokens,
+    watch, write,
 };
 
 pub(crate) async fn serve(api: Arc<Api>, scheme: &'static str, request: Request) -> Response {

@@ -16,7 +16,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// Of one revision, or of everything. With `wait`, answers when that is no longer pending or the time has passed.
 pub(crate) async fn answer(call: &Call, revision: Option<&str>) -> Answer {
-    let number = |text: &str| text.parse().map_err(|_| Problem::bad_request(format!("{text:?} is not a revision's number")));
+    let number =
+        |text: &str| text.parse().map_err(|_| Problem::bad_request(format!("{text:?} is not a revision's number")));
     let revision: Option<u64> = revision.map(number).transpose()?;
     let wait = call.parameter("wait").map(str::parse::<ursa_model::Duration>).transpose();
     let wait = wait.map_err(|error| Problem::field("wait", error.to_string()))?.unwrap_or_default();
@@ -49,5 +50,9 @@ fn visible(call: &Call, mut rejections: Vec<Rejection>) -> Vec<Rejection> {
 }
 
 fn may_read(call: &Call, Subject { kind, mesh, name, .. }: &Subject) -> bool {
-    call.api.store.registry().by_name(kind).is_some_and(|kind| call.may_read(&Key::new(kind, mesh.clone(), name.clone())))
+    call.api
+        .store
+        .registry()
+        .by_name(kind)
+        .is_some_and(|kind| call.may_read(&Key::new(kind, mesh.clone(), name.clone())))
 }

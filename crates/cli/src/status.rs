@@ -110,13 +110,11 @@ fn may_pass(error: &anyhow::Error) -> bool {
 fn fetch(client: &Client, revision: Option<u64>, wait: Duration) -> Result<Status> {
     let number = revision.map(|revision| revision.to_string());
     let path = number.as_deref().map_or(vec!["_status"], |number| vec!["_revisions", number]);
-    client.json(&path, &[("wait", format!("{}ms", wait.as_millis()))]).map_err(|error| {
-        match status_of(&error) {
-            Some(StatusCode::NOT_FOUND) if !client.is_ursa() => {
-                anyhow!(Exit { code: 1, message: "this control plane is not Ursa, and cannot say what is live".into() })
-            }
-            _ => error,
+    client.json(&path, &[("wait", format!("{}ms", wait.as_millis()))]).map_err(|error| match status_of(&error) {
+        Some(StatusCode::NOT_FOUND) if !client.is_ursa() => {
+            anyhow!(Exit { code: 1, message: "this control plane is not Ursa, and cannot say what is live".into() })
         }
+        _ => error,
     })
 }
 

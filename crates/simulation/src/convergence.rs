@@ -69,7 +69,7 @@ fn is_at_rest(Site { name, database, replicas, .. }: &Site) -> Result<()> {
     Ok(())
 }
 
-fn find<'a, S: Spec>(stored: &'a [Arc<Resource>], name: &str) -> Option<&'a S> {
+pub fn find<'a, S: Spec>(stored: &'a [Arc<Resource>], name: &str) -> Option<&'a S> {
     stored.iter().filter(|it| it.display_name() == name).find_map(|it| it.spec())
 }
 

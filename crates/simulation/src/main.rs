@@ -9,6 +9,7 @@ mod model;
 mod network;
 mod operator;
 mod proxy;
+mod revisions;
 mod rollouts;
 mod sandbox;
 mod scenario;

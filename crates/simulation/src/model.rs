@@ -46,7 +46,7 @@ impl Model {
     }
 
     pub fn read(&self, name: &str, floor: usize, value: Value) -> Result<(), String> {
-        let allowed = &self.registers[name].history[floor..];
+        let allowed = self.since(name, floor);
         let stale = || format!("an acknowledged write was lost: {name} was read as {value:?}, not one of {allowed:?}");
         allowed.contains(&value).then_some(()).ok_or_else(stale)
     }
@@ -59,12 +59,19 @@ impl Model {
         new
     }
 
-    pub fn acknowledged(&mut self, name: &str, old: Value, new: Value) -> Result<(), String> {
+    /// Returns the write's place in the history.
+    pub fn acknowledged(&mut self, name: &str, old: Value, new: Value) -> Result<usize, String> {
         let register = self.register(name)?;
-        let place = register.history.windows(2).position(|step| step == [old, new]);
+        let step = register.history.windows(2).position(|step| step == [old, new]);
         let lost = || format!("an acknowledged write was lost: {name} never went from {old:?} to {new:?}");
-        register.acknowledged = register.acknowledged.max(place.ok_or_else(lost)? + 1);
-        Ok(())
+        let place = step.ok_or_else(lost)? + 1;
+        register.acknowledged = register.acknowledged.max(place);
+        Ok(place)
+    }
+
+    /// The value at `place`, and all later ones.
+    pub fn since(&self, name: &str, place: usize) -> &[Value] {
+        &self.registers[name].history[place..]
     }
 
     /// The database of `site` has committed `value`.

@@ -5,11 +5,13 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Result, anyhow};
 use serde_json::json;
 use ursa_control::admission::Request;
-use ursa_model::{Key, Registry, Resource, Str, read::Decoder};
+use ursa_model::{Registry, Resource, Str, read::Decoder};
 use ursa_store::Expect;
 
 use crate::{
     model::Value,
+    revisions::{self, Write},
+    scenario::Fleet,
     site::{GLOBAL, Process, Site},
     world::World,
 };
@@ -57,22 +59,26 @@ pub fn resource(name: &str, serial: u32) -> Result<Resource> {
 }
 
 /// Edits until dropped. Two people often edit the same resource at once.
-pub async fn work(world: Arc<World>, site: Arc<Site>) -> Result<()> {
+pub async fn work(world: Arc<World>, fleet: Arc<Fleet>, site: Arc<Site>) -> Result<()> {
     let registers = registers_at(site.name);
     loop {
         world.pause(0..9000 / registers.len() as u64).await;
         let name = world.pick(&registers);
         for _ in 0..*world.pick(&[1, 1, 2]) {
-            if let Some((replica, process)) = site.any() {
-                let may_delete = site.name == GLOBAL;
-                let edit = Edit { world: world.clone(), through: replica.name.clone(), process, may_delete };
-                tokio::spawn(edit.make(resource(name, 0)?.key));
-            }
+            let Some(edit) = Edit::at(&world, &site) else { continue };
+            let (world, fleet, site, name) = (world.clone(), fleet.clone(), site.clone(), name.clone());
+            tokio::spawn(async move {
+                if let Ok(write) = edit.make(&name).await
+                    && world.chance(60)
+                {
+                    revisions::follow(&world, &fleet, &site, &write).await;
+                }
+            });
         }
     }
 }
 
-struct Edit {
+pub struct Edit {
     world: Arc<World>,
     through: String,
     process: Process,
@@ -80,9 +86,15 @@ struct Edit {
 }
 
 impl Edit {
+    /// Through any replica that runs.
+    pub fn at(world: &Arc<World>, site: &Site) -> Option<Self> {
+        let (replica, process) = site.any()?;
+        Some(Self { world: world.clone(), through: replica.name.clone(), process, may_delete: site.name == GLOBAL })
+    }
+
     /// Reads, and then writes if the resource is still what was read, as with `If-Match`.
-    async fn make(self, key: Key) -> Result<()> {
-        let (world, name, admission) = (&self.world, &key.name, self.process.plane.admission());
+    pub async fn make(self, name: &Str) -> Result<Write> {
+        let (world, key, admission) = (&self.world, resource(name, 0)?.key, self.process.plane.admission());
         let floor = world.model(|model| model.floor(name));
         let snapshot = self.process.store.fresh().await?;
         let (old, expect) = (snapshot.get(&key).and_then(|it| value_of(it)), Some(Expect::still(snapshot.get(&key))));
@@ -91,17 +103,17 @@ impl Edit {
         let (delete, author) = (self.may_delete && old.is_some() && world.chance(20), Some("operator".into()));
         let new = world.model(|model| model.attempt(name, old, delete));
         let result = match new {
-            None => admission.delete(&key, expect, author).await.map(drop),
+            None => admission.delete(&key, expect, author).await.map(|done| done.revision),
             Some(serial) => {
                 let resources = vec![(resource(name, serial)?, expect)];
-                admission.apply(Request { resources, author, ..Request::default() }).await.map(drop)
+                admission.apply(Request { resources, author, ..Request::default() }).await.map(|done| done.revision)
             }
         };
-        let answer = result.as_ref().map_or_else(ToString::to_string, |()| "done".into());
+        let answer = result.as_ref().map_or_else(ToString::to_string, |revision| format!("revision {revision}"));
         world.note(&self.through, format_args!("is asked to take {name} from {old:?} to {new:?}: {answer}"));
-        if result.is_ok() {
-            world.check(|model| model.acknowledged(name, old, new));
-        }
-        Ok(())
+        let revision = result?;
+        let place = world.model(|model| model.acknowledged(name, old, new));
+        let place = place.inspect_err(|violation| world.fail(violation.clone())).map_err(anyhow::Error::msg)?;
+        Ok(Write { register: name.clone(), place, revision })
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     convergence, faults,
     operator::{self, MESH},
     proxy::Proxy,
-    rollouts,
+    revisions, rollouts,
     site::{GLOBAL, Site},
     world::World,
 };
@@ -29,9 +29,10 @@ pub struct Fleet {
 }
 
 pub async fn run(world: &Arc<World>) -> Result<()> {
-    let fleet = Fleet::start(world)?;
+    let fleet = Arc::new(Fleet::start(world)?);
+    let operators = fleet.sites.iter().map(|site| operator::work(world.clone(), fleet.clone(), site.clone()));
     tokio::select! {
-        edits = try_join_all(fleet.sites.iter().map(|site| operator::work(world.clone(), site.clone()))) => drop(edits?),
+        edits = try_join_all(operators) => drop(edits?),
         rolled = rollouts::work(world, &fleet) => rolled?,
         () = faults::inject(world, &fleet) => {}
         () = sleep(TROUBLE_LASTS) => world.note("everything", "is left alone"),
@@ -41,9 +42,10 @@ pub async fn run(world: &Arc<World>) -> Result<()> {
         sleep(Duration::from_secs(3)).await;
         match rollouts::check_at_rest(&fleet).and_then(|()| convergence::check(world, &fleet)) {
             Err(_) if Instant::now() < deadline => {}
-            verdict => return verdict.context("it did not converge"),
+            verdict => break verdict.context("it did not converge")?,
         }
     }
+    revisions::check_at_rest(world, &fleet).await
 }
 
 impl Fleet {

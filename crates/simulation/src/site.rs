@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, convert::Infallible, future::pending, sync::Arc
 use anyhow::Result;
 use async_trait::async_trait;
 use axum::Router;
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::{
     sync::mpsc,
@@ -12,6 +13,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use ursa::Embedded;
+use ursa_control::revisions::Ask;
 use ursa_kds::zone::{Channel, Dial};
 use ursa_model::Resource;
 use ursa_store::{Instance, Options, Store};
@@ -106,6 +108,25 @@ impl Site {
         network::connect(&self.world, client, &End { link: replica.front.clone(), gone }, router).await
     }
 
+    /// Stands in for the port on which global's replicas pass a question to the one that the zone is connected to.
+    fn relay(self: &Arc<Self>) -> Ask {
+        let site = self.clone();
+        Arc::new(move |zone, inquiry| {
+            let connected = |replica: &Replica| replica.process.lock().as_ref()?.plane.connected_zones();
+            let asks: Vec<Ask> = site.replicas.iter().filter_map(connected).collect();
+            async move {
+                let mut answer = Err("no replica is running".to_owned());
+                for ask in asks {
+                    if answer.is_err() {
+                        answer = ask(zone.clone(), inquiry).await;
+                    }
+                }
+                answer
+            }
+            .boxed()
+        })
+    }
+
     async fn supervise(self: Arc<Self>, index: usize, global: Arc<Self>, mut orders: mpsc::Receiver<Stop>) {
         let (world, replica) = (&self.world, &self.replicas[index]);
         for life in 1.. {
@@ -155,7 +176,8 @@ impl Site {
         let plane = Arc::new(Embedded::new(&self.variables, store.clone())?);
         let process = Process { store, plane, router: None, gone: gone.clone() };
         *replica.process.lock() = Some(process.clone());
-        let router = process.plane.start(Arc::new(Uplink(global.clone(), end(&replica.uplink)))).await?;
+        let uplink = Arc::new(Uplink(global.clone(), end(&replica.uplink)));
+        let router = process.plane.start(uplink, global.relay()).await?;
         *replica.process.lock() = Some(Process { router: Some(router), ..process });
         self.world.note(&replica.name, "is ready");
         pending().await

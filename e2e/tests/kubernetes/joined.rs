@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use ursa_e2e::{Cluster, ControlPlane, Process, Protocol, envoy, eventually, free_port};
@@ -13,6 +14,7 @@ use ursa_e2e::{Cluster, ControlPlane, Process, Protocol, envoy, eventually, free
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/helm/ursa");
 const SYSTEM: &str = "--namespace=mesh-system";
 const SHOP: &str = "--namespace=shop";
+const CALLERS_TOKEN: &[&str] = &["caller", "--bound-object-kind=Pod", "--bound-object-name=caller"];
 
 const MESH: &str = "
 type: Mesh
@@ -87,6 +89,33 @@ impl Joined {
         Ok(joined)
     }
 
+    async fn add_replica(&self) -> Result<ControlPlane> {
+        let mut replica = self.zone.replica()?;
+        self.cluster.host_as(&mut replica, "ursa-control-plane")?;
+        replica
+            .process
+            .start(&["run", &format!("--config-file={}/settings.yaml", self.zone.process.home().display())])?;
+        eventually(async || replica.probe("/ready").await).await?;
+        Ok(replica)
+    }
+
+    /// Points the chart's webhooks at the zone, in place of its Service.
+    fn connect_webhooks(&self) -> Result<()> {
+        let port = &self.zone.process.env["URSA_RUNTIME_KUBERNETES_ADMISSION_SERVER_PORT"];
+        for configuration in
+            items(&self.get(SYSTEM, "mutatingwebhookconfigurations,validatingwebhookconfigurations")?["items"])
+        {
+            let mut configuration = configuration.clone();
+            for hook in configuration["webhooks"].as_array_mut().into_iter().flatten() {
+                let service = hook["clientConfig"]["service"].take();
+                let path = service["path"].as_str().context("no path")?;
+                hook["clientConfig"]["url"] = format!("https://localhost:{port}{path}").into();
+            }
+            self.cluster.kubectl(&["replace", "--filename=-"], &configuration.to_string())?;
+        }
+        Ok(())
+    }
+
     /// Writes the Secret, and then mounts what the Deployment asks for, as a kubelet would.
     async fn give_token_of(&self, zone: &str) -> Result<()> {
         let token = self.global.token("zone", json!({"zone": zone, "scope": ["cp"]})).await?;
@@ -148,7 +177,7 @@ impl Joined {
     }
 
     /// Runs the pod `caller`'s proxy with a token that `kubectl create token` makes of `token`.
-    fn sidecar(&self, token: &[&str]) -> Result<Process> {
+    fn sidecar(&self, zone: &ControlPlane, token: &[&str]) -> Result<Process> {
         let mut process = Process::new("caller", "ursa-dp")?;
         fs::write(
             process.home().join("token"),
@@ -159,7 +188,7 @@ impl Joined {
         let flags = format!(
             "run --name=caller.shop --mesh=demo --cp-address=https://localhost:{} --ca-cert-file=ca.crt --bind-outbounds \
              --dataplane-token-file=token --work-dir=. --concurrency=1",
-            self.zone.xds_port
+            zone.xds_port
         );
         process.set("URSA_READINESS_PORT", 0).set("URSA_DATAPLANE_RUNTIME_BINARY_PATH", envoy()?);
         process.start(&flags.split_whitespace().collect::<Vec<_>>())?;
@@ -207,7 +236,7 @@ async fn a_zone_joins_by_the_token_in_a_secret_and_routes_by_its_nodes_zones() -
     let dataplane = eventually(async || east.get(SHOP, "dataplane/caller")).await?;
     assert_eq!(dataplane["metadata"]["ownerReferences"][0]["uid"], east.get(SHOP, "pod/caller")?["metadata"]["uid"]);
     only_the_pods_own_token_will_do(&east).await?;
-    let _caller = east.sidecar(&["caller", "--bound-object-kind=Pod", "--bound-object-name=caller"])?;
+    let caller = east.sidecar(&east.zone, CALLERS_TOKEN)?;
 
     only_reaches(web, "near").await?;
     let dump = east.zone.get_text("/meshes/demo/dataplanes/caller.shop/xds?include_eds=true").await?;
@@ -228,7 +257,67 @@ async fn a_zone_joins_by_the_token_in_a_secret_and_routes_by_its_nodes_zones() -
 
     routes_work_once_the_gateway_api_is_installed(&east, web, port).await?;
     faults_become_events(&east).await?;
-    global_sees_the_proxy(&east).await
+    global_sees_the_proxy(&east).await?;
+
+    drop(caller);
+    let follower = east.add_replica().await?;
+    let caller = east.sidecar(&follower, CALLERS_TOKEN)?;
+    only_reaches(web, "far").await?;
+    a_wait_covers_the_proxies_of_another_replica(&east, &caller, web).await?;
+    a_rejection_becomes_a_condition(&east, &follower).await
+}
+
+async fn a_wait_covers_the_proxies_of_another_replica(east: &Joined, caller: &Process, web: SocketAddr) -> Result<()> {
+    let timeout = |duration: &str| {
+        let spec = json!({"to": [{"targetRef": {"kind": "Mesh"}, "default": {"connectionTimeout": duration}}]});
+        json!({"type": "MeshTimeout", "mesh": "demo", "name": "awaited", "spec": spec}).to_string()
+    };
+    let has = async |duration: &str| {
+        let dump = east.zone.get_text("/meshes/demo/dataplanes/caller.shop/xds").await?;
+        Ok::<_, anyhow::Error>(ensure!(dump.contains(&format!("\"{duration}\"")), "the caller lacks {duration}"))
+    };
+    east.global.says("apply -f - --wait", &timeout("71s"), 0, "east: live")?;
+    has("71s").await?;
+
+    caller.signal_all(Signal::STOP)?;
+    east.global.says("apply -f - --wait --timeout 1s", &timeout("72s"), 4, "east: pending")?;
+    eventually(async || east.global.says("status", "", 4, "caller.shop has not answered")).await?;
+    let for_others = json!({"targetRef": {"kind": "Dataplane", "labels": {"app": "web"}}, "rules": [{"default": {"idleTimeout": "9s"}}]});
+    let for_others = json!({"type": "MeshTimeout", "mesh": "demo", "name": "for-others", "spec": for_others});
+    east.global.says("apply -f - --wait", &for_others.to_string(), 0, "east: live")?;
+    caller.signal_all(Signal::CONT)?;
+    east.global.says("status --wait", "", 0, "east: live")?;
+    has("72s").await?;
+    only_reaches(web, "far").await
+}
+
+async fn a_rejection_becomes_a_condition(east: &Joined, follower: &ControlPlane) -> Result<()> {
+    const REASON: &str = "terminal filter";
+    let patch = |operation: &str| {
+        let filter =
+            "{name: cors, typedConfig: {'@type': type.googleapis.com/envoy.extensions.filters.http.cors.v3.Cors}}";
+        let router = json!({"operation": operation, "match": {"name": "envoy.filters.http.router"}, "value": filter});
+        let spec = json!({"default": {"appendModifications": [{"httpFilter": router}]}});
+        json!({"apiVersion": "kuma.io/v1alpha1", "kind": "MeshProxyPatch", "metadata": {"name": "cors"}, "spec": spec})
+    };
+    let condition = || anyhow::Ok(east.get(SHOP, "meshproxypatch/cors")?["status"]["conditions"][0].take());
+    east.connect_webhooks()?;
+    eventually(async || east.put(SHOP, patch("AddAfter"))).await?;
+    eventually(async || {
+        let condition = condition()?;
+        let is_refusal = condition["status"] == "False" && condition["reason"] == "RefusedByEnvoy";
+        Ok(ensure!(is_refusal && condition["message"].to_string().contains(REASON), "{condition}"))
+    })
+    .await?;
+    assert!(east.cluster.kubectl(&["get", "meshproxypatches", SHOP], "")?.contains("RefusedByEnvoy"));
+    for plane in [&east.global, &east.zone, follower] {
+        eventually(async || plane.says("status", "", 3, "MeshProxyPatch demo/cors.shop is refused by Envoy")).await?;
+        eventually(async || plane.says("get meshproxypatches -m demo -o wide", "", 0, REASON)).await?;
+    }
+
+    east.put(SHOP, patch("AddBefore"))?;
+    eventually(async || Ok(ensure!(condition()?.is_null(), "the condition is still there"))).await?;
+    follower.says("status --wait", "", 0, "east: live").map(drop)
 }
 
 async fn global_sees_the_proxy(east: &Joined) -> Result<()> {
@@ -250,7 +339,7 @@ async fn only_the_pods_own_token_will_do(east: &Joined) -> Result<()> {
         (&["web", "--bound-object-kind=Pod", "--bound-object-name=far"], "the token is for pod"),
         (&["caller", "--audience=another"], "not a valid one of a service account"),
     ] {
-        let _impostor = east.sidecar(token)?;
+        let _impostor = east.sidecar(&east.zone, token)?;
         eventually(async || Ok(ensure!(east.zone.process.log().contains(reason), "nothing says {reason:?}"))).await?;
     }
     Ok(())

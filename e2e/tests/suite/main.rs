@@ -19,4 +19,5 @@ mod shop;
 mod telemetry;
 mod transparent;
 mod upgrade;
+mod waiting;
 mod xds;

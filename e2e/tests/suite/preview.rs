@@ -1,6 +1,6 @@
 //! `diff`, `explain`, `analyze` and `validate` across zones, through a replica of global that holds no zone's stream.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
 use ursa_e2e::{ControlPlane, PostgresServer, eventually, free_port};
 
@@ -32,18 +32,6 @@ const DB: &str = "
 ---
 {type: ZoneIngress, name: in, networking: {address: 127.0.0.1, port: PORT, advertisedAddress: 127.0.0.1, advertisedPort: PORT}}";
 
-/// The exit code, and what was printed.
-fn run(plane: &ControlPlane, line: &str, input: &str) -> Result<(i32, String)> {
-    let output = plane.ctl_output(&line.split(' ').collect::<Vec<_>>(), input)?;
-    Ok((output.status.code().unwrap_or(-1), String::from_utf8([output.stdout, output.stderr].concat())?))
-}
-
-fn says(plane: &ControlPlane, line: &str, input: &str, code: i32, words: &str) -> Result<()> {
-    let (got, said) = run(plane, line, input)?;
-    ensure!(got == code && said.contains(words), "{line} on {} exited {got}: {said}", plane.process.name);
-    Ok(())
-}
-
 #[tokio::test]
 async fn a_call_into_another_zone_is_previewed_and_explained_from_anywhere() -> Result<()> {
     let (database, mut first) = (PostgresServer::start()?, ControlPlane::global()?);
@@ -58,33 +46,32 @@ async fn a_call_into_another_zone_is_previewed_and_explained_from_anywhere() -> 
 
     let explain = "explain -m shop --from web-1 --to db";
     for plane in [&global, &east] {
-        eventually(async || says(plane, explain, "", 0, "db-1 (zone west): allowed by MeshTrafficPermission open"))
+        eventually(async || plane.says(explain, "", 0, "db-1 (zone west): allowed by MeshTrafficPermission open"))
             .await?;
     }
-    says(&global, "analyze -m shop", "", 0, "0 findings")?;
-    says(&global, "diff -f -", MESH, 0, "")?;
-    says(&global, "diff -f -", &BAN.replace("Deny", "Forbid"), 2, "action")?;
-    says(&global, "validate -f -", &BAN.replace("Deny", "Forbid"), 1, "<stdin>:5: spec.from[0].default.action")?;
-    says(&global, "validate -f -", BAN, 0, "1 resource, no faults")?;
-    says(&global, "validate -f missing.yaml", "", 2, "cannot read")?;
+    global.says("analyze -m shop", "", 0, "0 findings")?;
+    global.says("diff -f -", MESH, 0, "")?;
+    global.says("diff -f -", &BAN.replace("Deny", "Forbid"), 2, "action")?;
+    global.says("validate -f -", &BAN.replace("Deny", "Forbid"), 1, "<stdin>:5: spec.from[0].default.action")?;
+    global.says("validate -f -", BAN, 0, "1 resource, no faults")?;
+    global.says("validate -f missing.yaml", "", 2, "cannot read")?;
 
-    let (code, said) = run(&global, "diff -f - -o json", BAN)?;
+    let said = global.says("diff -f - -o json", BAN, 1, "")?;
     let preview: Value = serde_json::from_str(&said)?;
     let (from, to) = (json!([{"zone": "east", "name": "web"}]), json!([{"zone": "west", "name": "db"}]));
-    assert_eq!((code, &preview["calls"][0]["from"], &preview["calls"][0]["to"]), (1, &from, &to), "{said}");
+    assert_eq!((&preview["calls"][0]["from"], &preview["calls"][0]["to"]), (&from, &to), "{said}");
     assert_eq!(preview["groups"][0]["proxies"].as_array().map(Vec::len), Some(2), "{said}");
-    says(&global, "get meshtrafficpermission ban -m shop", "", 1, "does not exist")?;
+    global.says("get meshtrafficpermission ban -m shop", "", 1, "does not exist")?;
 
     // Only the west knows of this one.
     let local = format!("{BAN}\nlabels: {{kuma.io/origin: zone}}");
-    says(&west, "diff -f -", &local, 1, "in zone west: db-1")?;
+    west.says("diff -f -", &local, 1, "in zone west: db-1")?;
     west.apply(&local)?;
     for plane in [&global, &east] {
-        says(plane, explain, "", 1, "denied by MeshTrafficPermission ban of zone west")?;
+        plane.says(explain, "", 1, "denied by MeshTrafficPermission ban of zone west")?;
     }
     global.apply(&BAN.replace("name: ban", "name: too-late"))?;
-    says(
-        &global,
+    global.says(
         "analyze -m shop",
         "",
         1,
@@ -92,6 +79,6 @@ async fn a_call_into_another_zone_is_previewed_and_explained_from_anywhere() -> 
     )?;
 
     drop(west);
-    eventually(async || says(&global, "diff -f -", BAN, 1, "Not previewed: zone west is offline")).await?;
-    says(&east, explain, "", 5, "zone west is offline")
+    eventually(async || global.says("diff -f -", BAN, 1, "Not previewed: zone west is offline")).await?;
+    east.says(explain, "", 5, "zone west is offline").map(drop)
 }

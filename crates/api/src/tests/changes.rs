@@ -1,7 +1,12 @@
-//! Guards, pruning, history, rollback and watches.
+//! Guards, pruning, history, rollback, rollouts and watches.
 
 use futures::StreamExt;
 use serde_json::Value;
+use ursa_model::{
+    Workload,
+    history::{Outcome, Touched},
+    rollout::Rollout,
+};
 
 use super::*;
 
@@ -137,6 +142,58 @@ async fn the_history_shows_secrets_and_inline_keys_only_to_an_admin() {
     }
     for path in ["/meshes/m/secrets/hunter2/_rollback", "/_history/2/_rollback"] {
         assert_eq!(server.ask(REMOTE, &format!("POST {path}"), RED, "").await.0, 403, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn a_watch_shows_inline_keys_only_to_an_admin() {
+    let server = Server::with_meshes(None).await;
+    let backend = "{name: ca, type: provided, conf: {cert: {secret: a}, key: {inlineString: hunter2}}}";
+    server.apply("", &format!("{{type: Mesh, name: m, mtls: {{backends: [{backend}]}}}}")).await;
+    for (group, is_shown) in [(ADMIN_GROUP, true), ("red", false)] {
+        let request = Request::get("/meshes/m?watch=true").header("authorization", format!("Bearer {group}"));
+        let response = server.0.clone().oneshot(request.body(Body::empty()).unwrap()).await.unwrap();
+        let first = response.into_body().into_data_stream().next().await.unwrap().unwrap();
+        let first = String::from_utf8_lossy(&first);
+        assert!(first.contains("provided") && first.contains("hunter2") == is_shown, "{first}");
+    }
+}
+
+#[tokio::test]
+async fn history_rollbacks_and_rollouts_keep_to_the_callers_roles() {
+    let roles = "roles: [{name: r, groups: [red], rules: [{verbs: [read, write], types: ['*'], meshes: [m]}]}]";
+    let server = Server::with_meshes(Some(roles)).await;
+    for version in ["v: x", "v: z"] {
+        server.apply("", &(workload("m", "ours", version) + &workload("n", "unseen", version))).await;
+    }
+    for (id, meshes) in [(1, &["m"][..]), (2, &["m", "n"]), (3, &["n"])] {
+        let name = |mesh| if mesh == "m" { "ours" } else { "unseen" };
+        let item = |mesh: &&str| Touched::new(&Key::of::<Workload>(*mesh, name(*mesh)), Outcome::Changed);
+        let items: Vec<_> = meshes.iter().map(item).collect();
+        let reason = items.iter().map(|item| format!("{} is refused", item.name)).collect();
+        let rollout = Rollout { id, reason, items, ..Rollout::default() };
+        server.2.put(Resource::new("", id.to_string(), rollout)).await.unwrap();
+    }
+    for path in ["/_history", "/_history/3", "/_rollouts", "/_rollouts/2"] {
+        let (status, said) = server.ask(REMOTE, &format!("GET {path}"), RED, "").await;
+        assert!(status == 200 && said.contains("ours") && !said.contains("unseen"), "{path}: {said}");
+    }
+    assert!(server.ask(REMOTE, "GET /_rollouts/1", RED, "").await.1.contains("ours is refused"));
+    // The stand-in for admission answers 503 to an order that reaches it.
+    for (line, status) in [
+        ("GET /meshes/n/workloads/unseen/_history", 403),
+        ("POST /meshes/n/workloads/unseen/_rollback", 403),
+        ("POST /_history/3/_rollback", 403),
+        ("POST /_history/3/_rollback?dryRun", 403),
+        ("POST /meshes/m/workloads/ours/_rollback", 200),
+        ("GET /_rollouts/3", 404),
+        ("POST /_rollouts/3/_abort", 404),
+        ("POST /_rollouts/2/_abort", 403),
+        ("POST /_rollouts/2/_resume", 403),
+        ("POST /_rollouts/1/_abort", 503),
+    ] {
+        assert_eq!(server.ask(REMOTE, line, RED, "").await.0, status, "{line}");
+        assert_eq!(server.ask(REMOTE, line, &[], "").await.0, 401, "{line}");
     }
 }
 

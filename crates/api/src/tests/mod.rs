@@ -113,8 +113,8 @@ impl Matching for Plain {
     }
 }
 
-/// With what stops it.
-struct Server(Router, CancellationToken);
+/// With what stops it, and its store.
+struct Server(Router, CancellationToken, Store);
 
 const LOCAL: &str = "127.0.0.1:9";
 const REMOTE: &str = "192.0.2.1:9";
@@ -151,8 +151,8 @@ impl Server {
             federation: None,
             store,
         };
-        let stopping = api.stopping.clone();
-        Self(router(Arc::new(api), "http"), stopping)
+        let (stopping, store) = (api.stopping.clone(), api.store.clone());
+        Self(router(Arc::new(api), "http"), stopping, store)
     }
 
     /// Returns the status, and the headers followed by the body.

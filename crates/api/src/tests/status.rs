@@ -30,7 +30,10 @@ async fn a_status_names_only_what_the_caller_may_read() {
     let server = Server::with_roles(Anonymous::None, Some(roles)).await;
     let (status, body) = server.ask(REMOTE, "GET /_revisions/7?wait=2s", &[("authorization", "Bearer shop")], "").await;
     assert_eq!(status, 200, "{body}");
-    assert!([r#""revision":7,"state":"rejected""#, "waited 2s", "shop is bad"].iter().all(|it| body.contains(it)), "{body}");
+    assert!(
+        [r#""revision":7,"state":"rejected""#, "waited 2s", "shop is bad"].iter().all(|it| body.contains(it)),
+        "{body}"
+    );
     assert!(!body.contains("bank"), "{body}");
     assert!(server.ask(LOCAL, "GET /_status", &[], "").await.1.contains("bank is bad"));
 

@@ -126,10 +126,13 @@ pub(crate) fn inquiry_for(snapshot: &Snapshot, zone: &Str, inquiry: Inquiry) -> 
         if !is_asked_for && (!inquiry.everything || record.has_ended()) {
             continue;
         }
-        let Rollout { id, state, reason, stages, .. } = &*record;
+        let Rollout { id, state, stages, .. } = &*record;
         match revision_of(record.stage_of(zone).and_then(|position| stages.get(position))) {
             _ if *state == RolloutState::Reverted => {
-                return answer(State::Rejected, format!("rollout {id} was reverted: {reason}"));
+                return answer(
+                    State::Rejected,
+                    format!("rollout {id} was reverted; `ursactl rollout show {id}` says why"),
+                );
             }
             None if !record.has_ended() => return answer(State::Pending, format!("rollout {id} has not reached it")),
             Some(revision) if is_asked_for => return Ok(Inquiry { revision, ..inquiry }),

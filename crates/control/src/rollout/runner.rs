@@ -40,11 +40,9 @@ pub async fn run(store: Store, revisions: Global) {
         }
         let has_changed = |now: &Snapshot| now.changes_of(Rollout::kind(), &seen).next().is_some();
         tokio::select! {
-                   Some(id) = drivers.next() => {
-        driven.remove(&id);
+            Some(id) = drivers.next() => driven.retain(|other| *other != id),
+            open = async { snapshots.wait_for(has_changed).await.is_ok() } => if !open { return },
         }
-                   open = async { snapshots.wait_for(has_changed).await.is_ok() } => if !open { return },
-               }
     }
 }
 

@@ -28,7 +28,8 @@ impl Conditions {
         {
             let cache = self.0.cache.lock();
             let placed = wanted.iter().filter(|(key, _)| has_room(key.kind));
-            let placed: HashMap<&Place, &Rejection> = placed.filter_map(|(key, it)| Some((cache.find(key)?.0, it))).collect();
+            let placed: HashMap<&Place, &Rejection> =
+                placed.filter_map(|(key, it)| Some((cache.find(key)?.0, it))).collect();
             let mended = cache.rejected.keys().filter(|place| !placed.contains_key(place));
             patches.extend(mended.map(|place| (place.clone(), Value::Null)));
             let untold = placed.into_iter().filter(|(place, it)| cache.rejected.get(*place) != Some(&it.message));
@@ -40,7 +41,8 @@ impl Conditions {
 
     async fn patch(&self, Place { kind, namespace, name }: Place, conditions: Value) -> bool {
         let is_last = conditions.is_null() && !(kind.codec.has_status)();
-        let patch = Patch::Merge(json!({"status": if is_last { Value::Null } else { json!({"conditions": conditions}) }}));
+        let patch =
+            Patch::Merge(json!({"status": if is_last { Value::Null } else { json!({"conditions": conditions}) }}));
         match within(CALL_WITHIN, self.0.api(kind, &namespace).patch(&name, &PatchParams::default(), &patch)).await {
             Ok(Ok(_)) => true,
             Ok(Err(kube::Error::Api(status))) if status.code == 404 => true,

@@ -26,8 +26,8 @@ use axum::Router;
 use diagnostics::{Diagnostics, Readiness};
 pub use embedded::Embedded;
 use inspection::Inspection;
-use revisions::Revisions;
 use previews::Previews;
+use revisions::Revisions;
 pub use store::migrate;
 use tasks::Tasks;
 use tokio::{
@@ -152,12 +152,14 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
         let zones = replicas::Zones::start(&core, kds.clone(), port).await?;
         let previews = Previews::on_global(&core, zones.clone());
         kds.answer_with(previews.answering(Answerers::default()));
-        api::serve(&core, Inspection::Global(zones), previews)?;
+        let revisions = Revisions::on_global(&core, revisions::over_kds(zones.clone()));
+        api::serve(&core, Inspection::Global(zones), previews, revisions)?;
     } else {
         let driver = start_driver(&core)?;
-        let previews = Previews::in_zone(&core, driver.clone())?;
-        api::serve(&core, Inspection::Zone(core.envoy_admin.clone(), driver.clone()), previews.clone())?;
-        kds::dial(&core, None, previews.answering(Answerers::default()))?;
+        let (previews, revisions) = (Previews::in_zone(&core, driver.clone())?, Revisions::in_zone(&core, &driver));
+        let answerers = revisions.answering(previews.answering(Answerers::default()));
+        api::serve(&core, Inspection::Zone(core.envoy_admin.clone(), driver.clone()), previews, revisions)?;
+        kds::dial(&core, None, answerers)?;
         if settings.is_federated_zone() {
             readiness.send_replace(Some("waiting for the first sync from global"));
         }
@@ -182,8 +184,9 @@ pub async fn rest_api(variables: &BTreeMap<String, String>, store: Store) -> Res
     let core = Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default());
     let driver = Driver::start(&core.store, installation(&core.settings), async {})?;
     driver.ready().await?;
-    let previews = Previews::in_zone(&core, driver.clone())?;
-    Ok(ursa_api::router(api::build(&core, Inspection::Zone(core.envoy_admin.clone(), driver), previews)?, "http"))
+    let (previews, revisions) = (Previews::in_zone(&core, driver.clone())?, Revisions::in_zone(&core, &driver));
+    let api = api::build(&core, Inspection::Zone(core.envoy_admin.clone(), driver), previews, revisions)?;
+    Ok(ursa_api::router(api, "http"))
 }
 
 /// The Kubernetes webhooks over `store` as it stands, with `cluster` in place of an API server.

@@ -1,6 +1,10 @@
 //! Joins the tracking of revisions to KDS, to the REST API and to Kubernetes.
 
-use std::{collections::{BTreeMap, BTreeSet}, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use futures::FutureExt;
@@ -56,7 +60,8 @@ impl Revisions {
     pub fn on_global(core: &Core, ask: Ask) -> Self {
         let (store, global) = (core.store.clone(), Global::new(core.store.clone(), ask));
         let side = Side::Global(global.clone());
-        core.tasks.drop_on_stop(async move { store.lead(|store| ursa_control::rollout::run(store, global.clone())).await });
+        core.tasks
+            .drop_on_stop(async move { store.lead(|store| ursa_control::rollout::run(store, global.clone())).await });
         Self::start(core, side)
     }
 
@@ -71,7 +76,8 @@ impl Revisions {
         core.tasks.drop_on_stop(standing.clone().run());
         if let Some(conditions) = core.conditions.clone() {
             let (store, standing, zone) = (core.store.clone(), standing.clone(), (*core.settings.zone_name).clone());
-            core.tasks.drop_on_stop(async move { store.lead(|store| show(store, &standing, &conditions, &zone)).await });
+            core.tasks
+                .drop_on_stop(async move { store.lead(|store| show(store, &standing, &conditions, &zone)).await });
         }
         Self { side, standing }
     }
