@@ -8,7 +8,7 @@ fn rejection(mesh: &str) -> Rejection {
 }
 
 #[async_trait]
-impl ports::Revisions for Plain {
+impl Revisions for Plain {
     async fn status(&self, revision: Option<u64>, wait: Duration) -> Result<Status, Problem> {
         let proxy = |mesh: &str| Subject { kind: "Dataplane".into(), mesh: mesh.into(), ..Subject::default() };
         let zone = ZoneStatus {

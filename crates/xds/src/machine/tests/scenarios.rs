@@ -332,7 +332,7 @@ fn a_name_that_is_added_under_a_stale_nonce_is_served() {
 fn a_holding_tells_only_what_the_client_has_accepted() {
     let numbered = |serial, config: Arc<ProxyConfig>| Arc::new(ProxyConfig { serial, ..ProxyConfig::clone(&config) });
     let news = |client: &mut Client| {
-        let show = |it: ursa_envoy::Holding| format!("{:?} {} {:?} {:?}", it.of, it.serial, it.lacking, it.reason);
+        let show = |it: Holding| format!("{:?} {} {:?} {:?}", it.of, it.serial, it.lacking, it.reason);
         client.machine.holdings().into_iter().map(show).collect::<Vec<_>>()
     };
     for variant in BOTH {
