@@ -167,7 +167,7 @@ async fn history_rollbacks_and_rollouts_keep_to_the_callers_roles() {
         server.apply("", &(workload("m", "ours", version) + &workload("n", "unseen", version))).await;
     }
     for (id, meshes) in [(1, &["m"][..]), (2, &["m", "n"]), (3, &["n"])] {
-        let name = |mesh| if mesh == "m" { "ours" } else { "unseen" };
+        let name = |mesh: &str| if mesh == "m" { "ours" } else { "unseen" };
         let item = |mesh: &&str| Touched::new(&Key::of::<Workload>(*mesh, name(mesh)), Outcome::Changed);
         let items: Vec<_> = meshes.iter().map(item).collect();
         let reason = items.iter().map(|item| format!("{} is refused", item.name)).collect();

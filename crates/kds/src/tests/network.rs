@@ -115,7 +115,7 @@ pub(super) fn join(port: u16, name: &str, store: &Store, token: Option<&str>) ->
         first_backoff: Duration::from_millis(5),
         max_backoff: Duration::from_millis(50),
         drift_check_interval: DRIFT_CHECK_INTERVAL,
-        answerers: super::questions::answerers(),
+        answerers: questions::answerers(),
     };
     let store = store.clone();
     AbortOnDropHandle::new(tokio::spawn(async move { zone::run(store, &settings, &Echo).await }))
