@@ -140,6 +140,12 @@ impl ControlPlane {
         Ok(said)
     }
 
+    /// As [`Self::says`], with `-o json`. Gives what it printed on standard output.
+    pub fn says_json(&self, line: &str, input: &str, code: i32, words: &str) -> Result<Value> {
+        let said = self.says(&format!("{line} -o json"), input, code, words)?;
+        Ok(serde_json::Deserializer::from_str(&said).into_iter().next().context("it printed nothing")??)
+    }
+
     fn ctl_output(&self, arguments: &[&str], input: &str) -> Result<Output> {
         let run = |arguments: &[&str], input: &str| {
             let mut command = std::process::Command::new(binary("ursactl")?);

@@ -2,7 +2,7 @@
 //!
 //! - Where a revision is reported live, each proxy has what it wrote, or something later. Only a proxy that has no
 //!   configuration yet, or that is long gone, may lack it.
-//! - No model proxy refuses anything, so nothing is reported as rejected.
+//! - No model proxy refuses anything, and every zone reports, so nothing is rejected or unknown.
 //! - Once the faults are over, a change becomes live.
 
 use std::{sync::Arc, time::Duration};
@@ -49,8 +49,8 @@ pub async fn follow(world: &World, fleet: &Fleet, site: &Site, write: &Write) ->
             if let Err(violation) = judge(world, fleet, write, &status, &[excused, long_gone(fleet)].concat()) {
                 world.fail(format!("{}'s revision {} {violation}", site.name, write.revision));
             }
-            if status.state == State::Live {
-                return true;
+            if status.state != State::Pending {
+                return status.state == State::Live;
             }
         } else {
             sleep(TURN).await;
@@ -60,7 +60,7 @@ pub async fn follow(world: &World, fleet: &Fleet, site: &Site, write: &Write) ->
 }
 
 fn judge(world: &World, fleet: &Fleet, write: &Write, status: &Status, excused: &[&str]) -> Result<()> {
-    ensure!(status.state != State::Rejected, "is rejected: {status:?}");
+    ensure!(matches!(status.state, State::Live | State::Pending), "is {}: {status:?}", status.state);
     let Write { register, place, .. } = write;
     let allowed = world.model(|model| model.since(register, *place).to_vec());
     let is_live = |zone: &Site| status.zones.iter().any(|it| it.zone == zone.name && it.state == State::Live);

@@ -1,7 +1,7 @@
 //! `diff`, `explain`, `analyze` and `validate` across zones, through a replica of global that holds no zone's stream.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use ursa_e2e::{ControlPlane, PostgresServer, eventually, free_port};
 
 const MESH: &str = "
@@ -56,11 +56,10 @@ async fn a_call_into_another_zone_is_previewed_and_explained_from_anywhere() -> 
     global.says("validate -f -", BAN, 0, "1 resource, no faults")?;
     global.says("validate -f missing.yaml", "", 2, "cannot read")?;
 
-    let said = global.says("diff -f - -o json", BAN, 1, "")?;
-    let preview: Value = serde_json::from_str(&said)?;
+    let preview = global.says_json("diff -f -", BAN, 1, "")?;
     let (from, to) = (json!([{"zone": "east", "name": "web"}]), json!([{"zone": "west", "name": "db"}]));
-    assert_eq!((&preview["calls"][0]["from"], &preview["calls"][0]["to"]), (&from, &to), "{said}");
-    assert_eq!(preview["groups"][0]["proxies"].as_array().map(Vec::len), Some(2), "{said}");
+    assert_eq!((&preview["calls"][0]["from"], &preview["calls"][0]["to"]), (&from, &to), "{preview}");
+    assert_eq!(preview["groups"][0]["proxies"].as_array().map(Vec::len), Some(2), "{preview}");
     global.says("get meshtrafficpermission ban -m shop", "", 1, "does not exist")?;
 
     // Only the west knows of this one.

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use ursa_e2e::{ControlPlane, PostgresServer, Protocol, Variant, Workload, eventually};
+use ursa_e2e::{ControlPlane, PostgresServer, Protocol, Service, Variant, Workload, eventually};
 
 use crate::shop;
 
@@ -60,11 +60,6 @@ async fn reaches_both(client: &Workload) -> Result<()> {
     eventually(async || reaches(client, "green").await).await
 }
 
-/// The revision in what `apply -o json` printed.
-fn revision_in(said: &str) -> Result<Value> {
-    Ok(serde_json::Deserializer::from_str(said).into_iter::<Value>().next().transpose()?.unwrap_or_default()["revision"].take())
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_wait_covers_every_replica_and_zone_and_names_whoever_is_behind() -> Result<()> {
     let (database, mut global) = (PostgresServer::start()?, ControlPlane::global()?);
@@ -76,7 +71,7 @@ async fn a_wait_covers_every_replica_and_zone_and_names_whoever_is_behind() -> R
     tokio::try_join!(leader.start(), west.start())?;
     let mut follower = leader.replica()?;
     follower.start().await?;
-    let (backends, client) = (backends(&leader).await, shop::client(&follower, Variant::Delta).await);
+    let (_backends, client) = (backends(&leader).await, shop::client(&follower, Variant::Delta).await);
     reaches_both(&client).await?;
     eventually(async || global.says("status", "", 0, "live")).await?;
 
@@ -92,8 +87,8 @@ async fn a_wait_covers_every_replica_and_zone_and_names_whoever_is_behind() -> R
     reaches(&client, "blue").await?;
 
     client.proxy.process.signal_all(Signal::STOP)?;
-    let said = global.says(&format!("{APPLY_BRIEFLY} -o json"), &all_to("green"), 4, "east: pending")?;
-    let status = format!("status {}", revision_in(&said)?);
+    let report = global.says_json(APPLY_BRIEFLY, &all_to("green"), 4, "east: pending")?;
+    let status = format!("status {}", report["revision"]);
     let said = eventually(async || global.says(&status, "", 4, "client has not answered")).await?;
     assert!(!said.contains("backend"), "{said}");
     global.says(APPLY, BAN, 0, "east: live")?;
@@ -104,8 +99,8 @@ async fn a_wait_covers_every_replica_and_zone_and_names_whoever_is_behind() -> R
     reaches(&client, "green").await?;
 
     west.process.kill();
-    let said = global.says(&format!("{APPLY_BRIEFLY} -o json"), &all_to("blue"), 4, "west: pending")?;
-    let status = format!("status {}", revision_in(&said)?);
+    let report = global.says_json(APPLY_BRIEFLY, &all_to("blue"), 4, "west: pending")?;
+    let status = format!("status {}", report["revision"]);
     eventually(async || global.says(&status, "", 4, "west: pending; it is offline")).await?;
     west.start().await?;
     global.says(&format!("{status} --wait"), "", 0, "west: live")?;
@@ -115,9 +110,7 @@ async fn a_wait_covers_every_replica_and_zone_and_names_whoever_is_behind() -> R
     // The client still has the old route, and only the replica that has died knew that.
     follower.process.kill();
     global.says(APPLY_BRIEFLY, &all_to("green"), 4, "east: pending")?;
-    reaches(&client, "blue").await?;
-    drop(backends);
-    Ok(())
+    reaches(&client, "blue").await
 }
 
 async fn a_rejection_reaches_global_and_stands_until_it_is_mended(
@@ -155,8 +148,7 @@ async fn a_wait_holds_on_each_transport_and_tells_what_cannot_be_translated() ->
     let (_backends, mut clients) = (backends(&zone).await, Vec::new());
     for variant in [Variant::StateOfTheWorld, Variant::SeparateStateOfTheWorld, Variant::SeparateDelta, Variant::Rest] {
         let name = &format!("client.{variant:?}").to_lowercase();
-        let service =
-            ursa_e2e::Service { mesh: "shop", name, protocols: &[Protocol::Http], tags: &[], calls: &["backend"] };
+        let service = Service { mesh: "shop", name, protocols: &[Protocol::Http], tags: &[], calls: &["backend"] };
         clients.push(Workload::start(&zone, service, variant).await?);
     }
     for client in &clients {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use ursa_model::{
     Str, Timestamp,
     status::{Rejection, State, Status, ZoneStatus},
@@ -79,12 +79,15 @@ impl Zone {
             super::require(&self.store, asked).await?;
         }
         loop {
-            let wait = deadline.saturating_duration_since(Instant::now()).min(ROUND);
+            let ends = deadline.min(Instant::now() + ROUND);
+            let wait = ends.saturating_duration_since(Instant::now());
             let zone =
                 if self.leads() { self.of_own(revision, wait).await } else { self.ask_leader(revision, wait).await };
             if zone.state != State::Pending || Instant::now() >= deadline {
                 return Ok(Status::new(revision, vec![zone]));
             }
+            // A store that has closed ends a round at once.
+            sleep_until(ends).await;
         }
     }
 

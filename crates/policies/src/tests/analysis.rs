@@ -43,7 +43,11 @@ fn a_policy_must_select_a_proxy_and_a_destination() {
         .policy("MeshTimeout", "fine", &timeout(WEB, API, "{idleTimeout: 1s}"))
         .policy("MeshTimeout", "nobody", &nobody)
         .policy("MeshTimeout", "nowhere", &timeout(WEB, "{kind: MeshService, name: apy}", "{idleTimeout: 1s}"));
-    expect![[r#""#]].assert_eq(&findings(zone));
+    expect![[r#"
+        selects-nothing nobody: it selects no proxy
+        selects-nothing nowhere: it names no service or route that exists
+    "#]]
+    .assert_eq(&findings(zone));
 
     let copy = crate::fixture::document("MeshTimeout", "copy", &nobody) + "\nlabels: {kuma.io/origin: global}";
     assert_eq!(findings_at(open().with(&copy), Timestamp::now(), true), "");
@@ -68,7 +72,13 @@ fn a_policy_is_overridden_only_if_no_field_of_it_counts_anywhere() {
         .policy("MeshHTTPRoute", "route-2", &route("{kind: MeshService, name: web}"))
         .policy("MeshTrafficPermission", "z-ban", &from(MESH, "{kind: MeshSubset, tags: {rack: a}}", "Deny"))
         .policy("MeshTrafficPermission", "a-ban", &from(MESH, "{kind: MeshSubset, tags: {rack: b}}", "Deny"));
-    expect![[r#""#]].assert_eq(&findings(zone));
+    expect![[r#"
+        overridden route-2: wherever it applies, it gives way to MeshHTTPRoute route-1
+        overridden b-loses: wherever it applies, it gives way to MeshTimeout a-wins, MeshTimeout e-on-web
+        overridden in-2: wherever it applies, it gives way to MeshTimeout in-1
+        overridden z-ban: wherever it applies, it gives way to MeshTrafficPermission open
+    "#]]
+    .assert_eq(&findings(zone));
 }
 
 #[test]
@@ -76,7 +86,12 @@ fn a_route_must_lead_to_a_service_that_exists() {
     let backends = "[{kind: MeshService, name: db}, {kind: MeshService, name: dc}, {kind: MeshService, name: db, port: 1},
         {kind: MeshServiceSubset, name: api, tags: {version: v1}}, {kind: MeshServiceSubset, name: api, tags: {version: v9}}]";
     let spec = format!("to: [{{targetRef: {API}, rules: [{{default: {{backendRefs: {backends}}}}}]}}]");
-    expect![[r#""#]].assert_eq(&findings(open().policy("MeshTCPRoute", "it", &spec)));
+    expect![[r#"
+        missing-backend it: it routes to MeshService db port 1, which does not exist
+        missing-backend it: it routes to MeshService dc, which does not exist
+        missing-backend it: it routes to MeshServiceSubset api version=v9, which does not exist
+    "#]]
+    .assert_eq(&findings(open().policy("MeshTCPRoute", "it", &spec)));
 }
 
 #[test]
@@ -87,7 +102,12 @@ fn mtls_and_permissions_need_each_other() {
         findings(Zone::demo().policy("MeshTrafficPermission", "web", &from(WEB, MESH, "Deny"))),
         findings(open().with("{type: Mesh, name: demo}")),
     ];
-    expect![[r#""#]].assert_eq(&found.concat());
+    expect![[r#"
+        no-permission demo: mTLS is on and there is no MeshTrafficPermission, so every call over mTLS is denied
+        no-permission demo: no permission applies to api, db, so every call there over mTLS is denied
+        permission-without-mtls open: it has no effect, as the proxies that it selects lack mTLS
+    "#]]
+    .assert_eq(&found.concat());
 }
 
 #[test]

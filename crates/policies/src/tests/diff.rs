@@ -59,7 +59,17 @@ fn proxies_are_grouped_by_how_their_resources_change_whatever_those_are_called()
     let zone = Zone::demo().with(&caller("job", "job", 7, "api")).with(&caller("cron", "cron", 8, "db"));
     let spec = "to: [{targetRef: {kind: Mesh}, default: {connectionTimeout: 2s, http: {requestTimeout: 7s}}}]";
     let diff = diff(zone, &document("MeshTimeout", "limit", spec));
-    expect![[r#""#]].assert_eq(&groups(&diff));
+    expect![[r#"
+        changed job@east web@east
+          changed Cluster api db
+            connectTimeout "5s" "2s"
+          changed Listener outbound:127.0.0.1:1001 outbound:127.0.0.1:7
+            timeout "15s" "7s"
+        changed cron@east
+          changed Cluster db
+            connectTimeout "5s" "2s"
+    "#]]
+    .assert_eq(&groups(&diff));
     assert_eq!(calls([diff]), "");
 }
 
@@ -84,9 +94,16 @@ fn a_new_instance_changes_its_callers_endpoints() {
 #[test]
 fn only_calls_that_can_be_made_are_listed_as_denied_or_allowed() {
     let zone = || Zone::demo().with(&caller("job", "job", 7, "api"));
-    expect![[r#""#]].assert_eq(&calls([diff(zone(), &document("MeshTrafficPermission", "all", ALLOW_ALL))]));
+    expect![[r#"
+        job@east web@east -> api@east: allowed by MeshTrafficPermission all, from[0]
+        web@east -> db@east: allowed by MeshTrafficPermission all, from[0]
+    "#]]
+    .assert_eq(&calls([diff(zone(), &document("MeshTrafficPermission", "all", ALLOW_ALL))]));
     let open = zone().policy("MeshTrafficPermission", "all", ALLOW_ALL);
-    expect![[r#""#]].assert_eq(&calls([diff(open, &document("MeshTrafficPermission", "a-ban", NO_WEB))]));
+    expect![[r#"
+        web@east -> api@east db@east: denied by MeshTrafficPermission a-ban, from[0]
+    "#]]
+    .assert_eq(&calls([diff(open, &document("MeshTrafficPermission", "a-ban", NO_WEB))]));
 }
 
 #[test]
@@ -110,7 +127,10 @@ fn a_call_is_also_denied_by_a_new_tag_a_new_route_or_mtls_itself() {
 fn what_cannot_be_translated_is_a_setback_and_no_deletion() {
     let patch = "default: {appendModifications: [{cluster: {operation: Patch, match: {name: api},
         jsonPatches: [{op: remove, path: /nothing/here}]}}]}";
-    let diff = diff(Zone::demo(), &document("MeshProxyPatch", "broken", patch));
+    let idle = diff(Zone::demo(), &document("MeshProxyPatch", "idle", patch));
+    assert_eq!((groups(&idle).as_str(), idle.setbacks.len()), ("", 0), "there is nothing to remove");
+    let patch = patch.replace("op: remove", "op: replace, value: 1");
+    let diff = diff(Zone::demo(), &document("MeshProxyPatch", "broken", &patch));
     assert_eq!(groups(&diff), "");
     assert_eq!(diff.setbacks.iter().map(|it| it.resource.to_string()).collect::<Vec<_>>(), ["MeshProxyPatch broken"]);
 }

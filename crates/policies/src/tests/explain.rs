@@ -44,7 +44,7 @@ fn the_verdict_names_the_entry_that_decides() {
     let open = || permit(Zone::demo(), "all", ALLOW_ALL);
     let by_rack = "targetRef: {kind: Dataplane, labels: {app: api}}
 from: [{targetRef: {kind: Mesh}, default: {action: Allow}}, {targetRef: {kind: MeshSubset, tags: {rack: a}}, default: {action: Deny}}]";
-    let by_id = "rules: [{default: {allow: [{spiffeID: {type: Prefix, value: 'spiffe://demo/'}}], deny: [{spiffeID: {type: Exact, value: 'spiffe://demo/web'}}]}}]";
+    let by_id = "rules: [{default: {allow: [{spiffeID: {type: Prefix, value: 'spiffe://demo'}}], deny: [{spiffeID: {type: Exact, value: 'spiffe://demo/web'}}]}}]";
     let second = "{type: Dataplane, mesh: demo, name: api-2, networking: {address: 127.0.0.4,
         inbound: [{port: 80, tags: {kuma.io/service: api, kuma.io/protocol: http}}]}}";
     let verdicts = [
@@ -82,7 +82,12 @@ fn a_request_takes_the_first_route_that_it_fits() {
         take("GET", "/v1?x&page=12", "ada"),
         take("GET", "/v1?page=12a", "ada"),
     ];
-    expect![[r#""#]].assert_eq(&taken.join("\n").replace(['"', '\\'], ""));
+    expect![[r#"
+        allowed None [api{version: v1}*3, web{}*1] Some(path starts with /v1/, method is POST, header x-user starts with a)
+        allowed None [api{}*1] None
+        allowed None [api{}*1] None
+        answered Some(301) [] Some(path starts with /, parameter page matches [0-9]+)
+        allowed None [api{}*1] None"#]].assert_eq(&taken.join("\n").replace(['"', '\\'], ""));
 }
 
 #[test]
@@ -103,7 +108,15 @@ fn each_setting_comes_from_the_policy_with_the_last_word_on_it() {
     let explanation = explain(&mut zone, &to("api"));
     let settings = explanation.settings.iter().chain(&explanation.backends[0].receptions[0].settings);
     let line = |Setting { side, field, value, policy }: &Setting| format!("{side} {field} {value} {}\n", policy.name);
-    expect![[r#""#]].assert_eq(&settings.map(line).collect::<String>());
+    expect![[r#"
+        route connectionTimeout "2s" api
+        route http.requestTimeout "3s" on-reads
+        route idleTimeout "1m0s" wide
+        outbound connectionTimeout "2s" api
+        outbound idleTimeout "1m0s" wide
+        inbound idleTimeout "4s" in
+    "#]]
+    .assert_eq(&settings.map(line).collect::<String>());
 }
 
 #[test]

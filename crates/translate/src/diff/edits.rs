@@ -121,7 +121,12 @@ impl Edits {
                     [Some(old), Some(new)] => contrast(of.type_url(), [&old, &new]).map(Some),
                     sides => sides.map(|side| side.map(Vec::from)),
                 };
-                batch.entry(self.edit(of, sides)).or_default().push(name.clone());
+                let edit = self.edit(of, sides);
+                // A patch makes a resource be encoded anew, even if it leaves it as it was.
+                let (_, result, differences) = &self.edits[edit];
+                if *result != Effect::Changed || !differences.is_empty() || of == ResourceType::Secret {
+                    batch.entry(edit).or_default().push(name.clone());
+                }
             }
         }
         self.batches.push(batch);

@@ -90,6 +90,9 @@ spec:
                 type: string
             type: object
             x-kubernetes-preserve-unknown-fields: true
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
         type: object
     served: true
     storage: true

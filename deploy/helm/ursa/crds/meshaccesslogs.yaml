@@ -29,6 +29,9 @@ spec:
     - jsonPath: .spec.targetRef.name
       name: TargetRef Name
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+      name: Rejected
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date

@@ -44,6 +44,9 @@ spec:
           spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
         type: object
     served: true
     storage: true

@@ -29,6 +29,9 @@ spec:
     - jsonPath: .spec.targetRef.name
       name: TargetRef Name
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+      name: Rejected
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -254,6 +257,9 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
         type: object

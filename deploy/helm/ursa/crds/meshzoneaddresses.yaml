@@ -47,6 +47,9 @@ spec:
                 type: integer
             type: object
             x-kubernetes-preserve-unknown-fields: true
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
         type: object
     served: true
     storage: true
