@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, RequestBuilder};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 use ursa_e2e::{PostgresServer, Process, eventually, free_port};
 
@@ -76,8 +76,9 @@ impl Plane {
         self.send(self.http.put(self.url(&path)).json(&resource)).await.map(drop).context(path)
     }
 
-    pub async fn is_ursa(&self) -> Result<bool> {
-        Ok(self.get("/").await?["product"] == "Ursa")
+    /// Kuma does not, and has no diff either.
+    pub async fn tracks_revisions(&self) -> Result<bool> {
+        Ok(self.http.get(self.url("/_status")).send().await?.status() != StatusCode::NOT_FOUND)
     }
 
     /// Writes a resource, and returns when its revision is reported live.

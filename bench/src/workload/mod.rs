@@ -113,7 +113,8 @@ impl Workload {
             _ => {}
         }
         run.record_usage()?;
-        if matches!(self, Self::Scoped | Self::Tenth | Self::Full | Self::FullLarge) && run.lab.global.is_ursa().await?
+        if matches!(self, Self::Scoped | Self::Tenth | Self::Full | Self::FullLarge)
+            && run.lab.global.tracks_revisions().await?
         {
             run.tracking().await?;
             // Last, as a diff's memory is not that of serving.

@@ -300,7 +300,7 @@ async fn a_rejection_becomes_a_condition(east: &Joined, follower: &ControlPlane)
         let spec = json!({"default": {"appendModifications": [{"httpFilter": router}]}});
         json!({"apiVersion": "kuma.io/v1alpha1", "kind": "MeshProxyPatch", "metadata": {"name": "cors"}, "spec": spec})
     };
-    let condition = || anyhow::Ok(east.get(SHOP, "meshproxypatch/cors")?["status"]["conditions"][0].take());
+    let condition = || anyhow::Ok(east.get(SHOP, "meshproxypatch/cors")?["status"]["conditions"][0].clone());
     east.connect_webhooks()?;
     eventually(async || east.put(SHOP, patch("AddAfter"))).await?;
     eventually(async || {
