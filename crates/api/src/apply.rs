@@ -8,7 +8,7 @@ use axum::{
 };
 use tokio::sync::Semaphore;
 use ursa_model::{Duration, Key, read::Document, rollout::Staging};
-use ursa_store::{Expect, Snapshot};
+use ursa_store::{Expect, Outcome, Snapshot};
 
 use crate::{
     Problem,
@@ -46,10 +46,16 @@ pub(crate) async fn apply(call: &Call, body: Body) -> Answer {
         None => Invalid::from(error),
     };
     let done = change::commit(call, documents.len(), |snapshot| plan(call, &options, &documents, snapshot)).await;
-    let done = done.map_err(|refusal| match refusal {
+    let mut done = done.map_err(|refusal| match refusal {
         Refusal::Invalid(errors) => Problem::invalid(errors.into_iter().map(|(index, error)| place(index, error))),
         other => other.into(),
     })?;
+    let applied = &mut done.applied;
+    let is_repeated = !options.dry_run && applied.results.iter().all(|(outcome, _)| *outcome == Outcome::Unchanged);
+    if let Some(prune) = options.prune.as_ref().filter(|_| is_repeated) {
+        // Whoever waits must also hear of what an earlier run deleted, which has left no version behind.
+        applied.revision = prune.latest_since(call, applied.revision).await?.unwrap_or(applied.revision);
+    }
     done.answer(call, place)
 }
 

@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 
 use ursa_model::{Dataplane, FieldError, Key, Kind, Labels, ZoneEgress, ZoneIngress, read::Document};
-use ursa_store::Snapshot;
+use ursa_store::{Outcome, Snapshot, history::Topic};
 
 use crate::{Problem, call::Call, change, roles::Verb};
+
+/// How many of the latest commits are searched for an earlier pruning.
+const COMMITS_SEARCHED: usize = 100;
 
 pub(crate) struct Prune {
     selector: Labels,
@@ -41,6 +44,21 @@ impl Prune {
         };
         let faults: Vec<_> = documents.iter().filter_map(fault).collect();
         if faults.is_empty() { Ok(()) } else { Err(Problem::invalid(faults)) }
+    }
+
+    /// The latest commit after `revision` that deleted something with the selector's labels.
+    pub async fn latest_since(&self, call: &Call, revision: u64) -> Result<Option<u64>, Problem> {
+        let store = &call.api.store;
+        for commit in store.log(revision + 1..u64::MAX, COMMITS_SEARCHED).await?.commits {
+            if commit.outcomes.iter().any(|(_, outcome)| *outcome == Outcome::Deleted) {
+                let edits = store.edits(Topic::Commit(commit.authorship.revision)).await?;
+                let mut deleted = edits.iter().filter(|it| it.change.new.is_none()).flat_map(|it| it.change.sides());
+                if deleted.any(|it| it.labels.includes(&self.selector)) {
+                    return Ok(Some(commit.authorship.revision));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// What is to be deleted, of all that the caller can see.

@@ -23,7 +23,7 @@ use ursa_translate::{
     world::{Answer, Lookup, Lookups},
 };
 
-use crate::{controllers::services, driver::Driver, proxies::insight::node_of};
+use crate::{admission::is_default_policy, controllers::services, driver::Driver, proxies::insight::node_of};
 
 /// Cheap to clone. Each method fails with a sentence that says why.
 #[derive(Clone)]
@@ -101,7 +101,10 @@ impl Sandbox {
             for host in lookups.iter().filter(|lookup| matches!(lookup, Lookup::Host(_))) {
                 world.answer(host, Some(Answer::Addresses([Ipv4Addr::UNSPECIFIED.into()].into())));
             }
-            world.engine.inspect(|view| analysis::analyze(view, &mesh, &survey))
+            let mut findings = world.engine.inspect(|view| analysis::analyze(view, &mesh, &survey));
+            // The defaults are there to be overridden, and for proxies that may never come.
+            findings.retain(|Finding { resource, .. }| !is_default_policy(&resource.kind, &mesh, &resource.name));
+            findings
         })
         .await
     }

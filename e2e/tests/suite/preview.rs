@@ -50,6 +50,7 @@ async fn a_call_into_another_zone_is_previewed_and_explained_from_anywhere() -> 
             .await?;
     }
     global.says("analyze -m shop", "", 0, "0 findings")?;
+    global.says("analyze -m default", "", 0, "0 findings")?;
     global.says("diff -f -", MESH, 0, "")?;
     global.says("diff -f -", &BAN.replace("Deny", "Forbid"), 2, "action")?;
     global.says("validate -f -", &BAN.replace("Deny", "Forbid"), 1, "<stdin>:5: spec.from[0].default.action")?;

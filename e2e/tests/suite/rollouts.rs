@@ -80,6 +80,12 @@ async fn a_rollout_outlives_its_command_and_global_and_can_be_taken_back() {
     assert!(failure.to_string().contains("zone west is pending"), "{failure}");
     comes_to_hold(&east, BEFORE).await;
     assert_eq!(ctl(&global, "rollout list", "").unwrap().matches("reverted").count(), 2);
+
+    // A pipeline that runs again follows what its first run pruned.
+    let run = || global.says_json(PRUNING, &timeout("changed", 11), 0, "").unwrap()["revision"].clone();
+    let pruning = run();
+    global.apply("{type: GlobalSecret, name: later, data: YQ==}").unwrap();
+    assert_eq!(run(), pruning);
 }
 
 #[tokio::test]

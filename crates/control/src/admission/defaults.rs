@@ -27,9 +27,17 @@ pub(super) fn policies(name: &str, mesh: &Mesh, registry: &Registry) -> Vec<Reso
     let build = |(kind, prefix, spec): (&str, &str, Value)| {
         let kind = registry.by_name(kind).filter(|_| !skipped(kind))?;
         let spec = (kind.codec.spec_from_json)(&spec.to_string()).ok()?;
-        Some(Resource::from_body(Key::new(kind, name, format!("{prefix}-all-{name}")), spec))
+        Some(Resource::from_body(Key::new(kind, name, policy_name(prefix, name)), spec))
     };
     specs().into_iter().filter_map(build).collect()
+}
+
+pub(crate) fn is_default_policy(kind: &str, mesh: &str, name: &str) -> bool {
+    specs().iter().any(|(own_kind, prefix, _)| *own_kind == kind && policy_name(prefix, mesh) == name)
+}
+
+fn policy_name(prefix: &str, mesh: &str) -> String {
+    format!("{prefix}-all-{mesh}")
 }
 
 /// Each default policy's type, the start of its name, and its spec. They are JSON as this crate knows no policy.

@@ -17,6 +17,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub(crate) use defaults::is_default_policy;
 use parking_lot::Mutex;
 use plan::{Keys, Plan};
 use ursa_model::{
