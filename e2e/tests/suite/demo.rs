@@ -21,7 +21,7 @@ async fn the_demo_tells_its_story_keeps_running_and_leaves_nothing_behind() {
     }
     let (previewed, rest) = log.split_once("$ ursactl apply").unwrap();
     let (applied, undone) = rest.split_once("$ ursactl rollback").unwrap();
-    assert!(previewed.split_once("$ ursactl diff").unwrap().1.contains("web"), "{log}");
+    assert!(previewed.split_once("$ ursactl diff").unwrap().1.contains("in zone east: web"), "{log}");
     assert!(applied.contains("is live") && applied.contains("calls: 200 api-v2."), "{log}");
     assert!(undone.contains("is live") && undone.contains("api-v1"), "{log}");
     let word_after =

@@ -113,7 +113,9 @@ fn group(ProxyGroup { kind, mesh, result, proxies, changes, omitted }: &ProxyGro
     lines.extend(by_zone(proxies).map(|(zone, names)| format!("  in zone {zone}: {names}")));
     for change in changes {
         lines.push(format!("  {} {} {}", sign(change.result), change.kind, some_of(&change.names)));
-        lines.extend(change.differences.iter().flat_map(difference).map(|line| format!("      {line}")));
+        // The whole of a resource that goes would bury what changes.
+        let differences = change.differences.iter().filter(|_| change.result != Effect::Deleted);
+        lines.extend(differences.flat_map(difference).map(|line| format!("      {line}")));
     }
     lines.extend((*omitted > 0).then(|| format!("  and {}", counted(*omitted, "more change", "more changes"))));
     lines
