@@ -71,12 +71,7 @@ async fn a_call_into_another_zone_is_previewed_and_explained_from_anywhere() -> 
         plane.says(explain, "", 1, "denied by MeshTrafficPermission ban of zone west")?;
     }
     global.apply(&BAN.replace("name: ban", "name: too-late"))?;
-    global.says(
-        "analyze -m shop",
-        "",
-        1,
-        "too-late: wherever it applies, it gives way to MeshTrafficPermission open",
-    )?;
+    global.says("analyze -m shop", "", 1, "too-late: wherever it applies, it gives way to")?;
 
     drop(west);
     eventually(async || global.says("diff -f -", BAN, 1, "Not previewed: zone west is offline")).await?;

@@ -57,7 +57,16 @@ from: [{targetRef: {kind: Mesh}, default: {action: Allow}}, {targetRef: {kind: M
         verdict(open(), "apy"),
         verdict(open().with(&second.replace("api-2", "api").replace("port: 80", "state: NotReady, port: 80")), "api"),
     ];
-    expect![[r#""#]].assert_eq(&verdicts.join("\n"));
+    expect![[r#"
+        denied: denied, as no permission matches the caller
+        allowed: allowed by MeshTrafficPermission all, from[0]
+        denied: denied by MeshTrafficPermission racks, from[1]
+        mixed: allowed by MeshTrafficPermission all, from[0]; denied by MeshTrafficPermission racks, from[1]
+        denied: denied by MeshTrafficPermission ids, rules[0].default.deny[0]
+        allowed: allowed, as permissions do not apply to calls without mTLS
+        unreachable: web has no outbound to a service named "apy"; did you mean api?
+        unreachable: api has no ready endpoint"#]]
+    .assert_eq(&verdicts.join("\n"));
 }
 
 #[test]
