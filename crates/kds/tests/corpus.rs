@@ -124,6 +124,7 @@ fn start_zone(name: &str, store: &Store, port: u16, stop: &CancellationToken) {
         config: String::new(),
         first_backoff: Duration::from_millis(10),
         max_backoff: Duration::from_secs(1),
+        answerers: Default::default(),
     };
     let store = store.clone();
     tokio::spawn(stop.clone().run_until_cancelled_owned(async move { zone::run(store, &settings, &Nothing).await }));

@@ -76,10 +76,11 @@ impl Joined {
         joined.cluster.host_as(&mut joined.zone, "ursa-control-plane")?;
         joined.zone.process.start(&["run", "--config-file=settings.yaml"])?;
         let refused = async || {
-            Ok(ensure!(
+            ensure!(
                 joined.zone.process.log().contains("the token must be for zone east"),
                 "the token is not refused yet"
-            ))
+            );
+            Ok(())
         };
         eventually(refused).await?;
         assert!(joined.zone.probe("/ready").await.is_err(), "another zone's token must not do");
@@ -274,7 +275,8 @@ async fn a_wait_covers_the_proxies_of_another_replica(east: &Joined, caller: &Pr
     };
     let has = async |duration: &str| {
         let dump = east.zone.get_text("/meshes/demo/dataplanes/caller.shop/xds").await?;
-        Ok::<_, anyhow::Error>(ensure!(dump.contains(&format!("\"{duration}\"")), "the caller lacks {duration}"))
+        ensure!(dump.contains(&format!("\"{duration}\"")), "the caller lacks {duration}");
+        anyhow::Ok(())
     };
     east.global.says("apply -f - --wait", &timeout("71s"), 0, "east: live")?;
     has("71s").await?;
@@ -306,7 +308,8 @@ async fn a_rejection_becomes_a_condition(east: &Joined, follower: &ControlPlane)
     eventually(async || {
         let condition = condition()?;
         let is_refusal = condition["status"] == "False" && condition["reason"] == "RefusedByEnvoy";
-        Ok(ensure!(is_refusal && condition["message"].to_string().contains(REASON), "{condition}"))
+        ensure!(is_refusal && condition["message"].to_string().contains(REASON), "{condition}");
+        Ok(())
     })
     .await?;
     assert!(east.cluster.kubectl(&["get", "meshproxypatches", SHOP], "")?.contains("RefusedByEnvoy"));
@@ -316,7 +319,11 @@ async fn a_rejection_becomes_a_condition(east: &Joined, follower: &ControlPlane)
     }
 
     east.put(SHOP, patch("AddBefore"))?;
-    eventually(async || Ok(ensure!(condition()?.is_null(), "the condition is still there"))).await?;
+    eventually(async || {
+        ensure!(condition()?.is_null(), "the condition is still there");
+        Ok(())
+    })
+    .await?;
     follower.says("status --wait", "", 0, "east: live").map(drop)
 }
 
@@ -328,7 +335,8 @@ async fn global_sees_the_proxy(east: &Joined) -> Result<()> {
         ensure!(caller.is_some_and(|it| it["dataplaneInsight"]["subscriptions"][0].is_object()), "{proxies}");
         let workloads = east.global.get("/meshes/demo/workloads").await?;
         let caller = items(&workloads["items"]).find(|it| it["labels"]["kuma.io/display-name"] == "caller");
-        Ok(ensure!(caller.is_some_and(|it| it["status"]["dataplaneProxies"]["connected"] == 1), "{workloads}"))
+        ensure!(caller.is_some_and(|it| it["status"]["dataplaneProxies"]["connected"] == 1), "{workloads}");
+        Ok(())
     })
     .await
 }
@@ -340,7 +348,11 @@ async fn only_the_pods_own_token_will_do(east: &Joined) -> Result<()> {
         (&["caller", "--audience=another"], "not a valid one of a service account"),
     ] {
         let _impostor = east.sidecar(&east.zone, token)?;
-        eventually(async || Ok(ensure!(east.zone.process.log().contains(reason), "nothing says {reason:?}"))).await?;
+        eventually(async || {
+            ensure!(east.zone.process.log().contains(reason), "nothing says {reason:?}");
+            Ok(())
+        })
+        .await?;
     }
     Ok(())
 }
@@ -357,16 +369,18 @@ async fn routes_work_once_the_gateway_api_is_installed(east: &Joined, web: Socke
     only_reaches(web, "next").await?;
     eventually(async || {
         let status = east.get(SHOP, "httproute/canary")?["status"].take();
-        Ok(ensure!(
+        ensure!(
             items(&status["parents"][0]["conditions"]).filter(|it| it["status"] == "True").count() == 2,
             "{status}"
-        ))
+        );
+        Ok(())
     })
     .await?;
     east.cluster.kubectl(&["delete", "service", "canary", SHOP], "")?;
     eventually(async || {
         let answer = Protocol::Http.ask(web).await;
-        Ok(ensure!(answer.as_ref().is_err_and(|error| error.to_string().contains("500 Internal")), "{answer:?}"))
+        ensure!(answer.as_ref().is_err_and(|error| error.to_string().contains("500 Internal")), "{answer:?}");
+        Ok(())
     })
     .await?;
     east.cluster.kubectl(&["delete", "crd", "httproutes.gateway.networking.k8s.io", "--wait=false"], "")?;
@@ -380,7 +394,8 @@ async fn faults_become_events(east: &Joined) -> Result<()> {
         let tells = |event: &Value| {
             event["involvedObject"]["name"] == "broken" && event["message"].to_string().contains("envoy-admin-port")
         };
-        Ok(ensure!(items(&events["items"]).any(tells), "{events}"))
+        ensure!(items(&events["items"]).any(tells), "{events}");
+        Ok(())
     })
     .await
 }

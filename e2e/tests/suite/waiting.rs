@@ -132,7 +132,8 @@ async fn a_rejection_reaches_global_and_stands_until_it_is_mended(
     global.says("status --wait", "", 0, "")?;
     eventually(async || {
         let listed = global.says("inspect dataplanes -m shop", "", 0, "Online")?;
-        Ok(ensure!(!listed.contains("Stuck"), "{listed}"))
+        ensure!(!listed.contains("Stuck"), "{listed}");
+        Ok(())
     })
     .await?;
 

@@ -9,6 +9,9 @@ pub const LABEL: (&str, &str) = ("set", "random");
 /// A route puts its policy's name in this header of the response.
 pub const ROUTE_HEADER: &str = "x-route";
 
+/// Takes the policy's name.
+type MakeSpec = fn(&mut Rng, &str) -> Value;
+
 fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())].clone()
 }
@@ -20,7 +23,7 @@ fn some(random: &mut Rng, most: usize, mut make: impl FnMut(&mut Rng) -> Value) 
 pub fn policies(random: &mut Rng) -> Vec<Value> {
     let mut names = ["a", "b", "c", "d"];
     let mut policies = Vec::new();
-    let kinds: [(&str, usize, fn(&mut Rng, &str) -> Value); 3] = [
+    let kinds: [(&str, usize, MakeSpec); 3] = [
         ("MeshTrafficPermission", random.usize(1..=4), permission),
         ("MeshHTTPRoute", random.usize(..=3), http_route),
         ("MeshTCPRoute", random.usize(..=2), tcp_route),
