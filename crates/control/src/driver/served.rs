@@ -39,8 +39,8 @@ pub(super) struct Served {
     unfinished: Cause,
     /// The last one that existed. A proxy whose resource has gone keeps what it had.
     translation: Arc<Option<Translation>>,
-    /// Its resource has gone, so its certificates are left to expire.
-    deleted: bool,
+    /// The revision since which its resource has gone. Its certificates are then left to expire.
+    deleted: Option<u64>,
     certificates: Box<[Slot]>,
     published: Option<Arc<ProxyConfig>>,
     subscribers: Vec<Subscriber>,
@@ -67,7 +67,7 @@ impl Served {
             watch,
             since: Instant::now(),
             translation,
-            deleted: false,
+            deleted: None,
             certificates,
             published: None,
             subscribers: Vec::new(),
@@ -108,8 +108,14 @@ impl Served {
     }
 
     pub fn translated(&mut self, translation: Arc<Option<Translation>>, cause: &Cause, signer: &Signer) {
-        self.deleted = translation.is_none();
-        let Some(new) = &*translation else { return };
+        let Some(new) = &*translation else {
+            self.deleted.get_or_insert(cause.revisions.start);
+            return;
+        };
+        // Nothing was translated for it meanwhile, so any of those commits may concern it.
+        let end = if cause.revisions.is_empty() { u64::MAX } else { cause.revisions.end };
+        let missed = self.deleted.take().map(|since| Cause { revisions: since..end, ..cause.clone() });
+        let cause = missed.as_ref().unwrap_or(cause);
         let known = self.translation.as_ref().as_ref().map_or(&[][..], |old| &old.faults);
         for fault in new.faults.iter().filter(|fault| !known.contains(fault)) {
             warn!(proxy = %self.proxy.key, culprit = %fault.culprit, error = fault.message, "withholding part of a proxy's configuration");
@@ -164,7 +170,11 @@ impl Served {
     pub fn renew(&mut self, now: Instant, signer: &Signer) {
         for slot in self.certificates.iter_mut() {
             let is_due = slot.renew_at.take_if(|due| *due <= now).is_some();
-            if is_due && !self.deleted && self.forgotten_at.is_none() && !std::mem::replace(&mut slot.signing, true) {
+            if is_due
+                && self.deleted.is_none()
+                && self.forgotten_at.is_none()
+                && !std::mem::replace(&mut slot.signing, true)
+            {
                 signer.sign(&self.proxy, &slot.request);
             }
         }

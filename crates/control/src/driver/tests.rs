@@ -2,8 +2,8 @@ use std::future;
 
 use serde_json::json;
 use ursa_envoy::Caller;
-use ursa_model::{Dataplane, Mesh, Registry, Resource, Secret, Spec, Timestamp, core_kinds};
-use ursa_store::Snapshot;
+use ursa_model::{Dataplane, Mesh, Registry, Resource, Secret, Spec, Timestamp, core_kinds, status::Lag};
+use ursa_store::{Snapshot, journal::Trace};
 use ursa_translate::{World, envoy::endpoint::ClusterLoadAssignment};
 
 use super::{certificates::Signer, served::Served, worker::Outcome, *};
@@ -74,6 +74,20 @@ async fn a_proxy_keeps_its_configuration_when_its_resource_goes_and_outlives_an_
     store.delete(Key::of::<Dataplane>("demo", "web")).await.unwrap();
     assert_eq!(driver.show(Key::of::<Dataplane>("demo", "web"), false).await.unwrap(), None);
     assert!(!newer.config.has_changed().unwrap());
+}
+
+#[tokio::test]
+async fn a_proxy_whose_resource_comes_back_is_behind_on_what_changed_meanwhile() {
+    let store = store_with_web(json!({})).await;
+    let driver = Driver::start(&store, Installation::default(), future::ready(())).unwrap();
+    let mut web = attach_web(&driver);
+    web.config.changed().await.unwrap();
+    store.delete(Key::of::<Dataplane>("demo", "web")).await.unwrap();
+    let missed = store.put(dataplane("db", "127.0.0.3")).await.unwrap().revision;
+    driver.caught_up().await;
+    store.put(dataplane("web", "127.0.0.2")).await.unwrap();
+    let trails = driver.survey(Vec::new()).await.unwrap().trails;
+    assert_eq!(trails[0].lag(&Trace::at(missed), false), Some(Lag::Unanswered));
 }
 
 async fn store_with_brief_certificates() -> Store {
