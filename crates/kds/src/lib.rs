@@ -14,6 +14,7 @@ pub mod global;
 mod greeting;
 mod holdings;
 mod import;
+mod lag;
 mod names;
 mod question;
 mod receiver;

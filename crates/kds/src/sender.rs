@@ -25,8 +25,8 @@ const MAX_KINDS: usize = 1000;
 /// Remembers what a peer has been sent. It never waits for an acknowledgement: the transport's flow control sets
 /// the pace, and a slow peer skips to the latest catalog.
 pub(crate) struct Sender {
-    zone: Str,
-    direction: Direction,
+    pub zone: Str,
+    pub direction: Direction,
     registry: Registry,
     /// Each kind that the peer subscribed to, with what it was last sent.
     sent: BTreeMap<Kind, Option<Shelf>>,

@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, VecDeque},
     convert::Infallible,
     pin::pin,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
@@ -14,6 +14,7 @@ use tokio::{
 };
 use tonic::Status;
 use ursa_model::{Key, Resource, zone::Unsynced};
+use ursa_observe::spans::{self, Span, Step};
 use ursa_store::{Commit, Snapshot, Store, journal::Trace};
 
 use crate::{
@@ -21,10 +22,11 @@ use crate::{
     export::Direction,
     holdings::Holdings,
     import::{self, Import},
+    lag::Lag,
     receiver::{Arrival, Batch, Receiver},
     sender::{Report, Sender},
     wire::{DeltaRequest, DeltaResponse},
-    zone::{Link, Stranger},
+    zone::{Link, Stranger, last_commit},
 };
 
 /// Acknowledgements are small. A peer that leaves this many unread is dropped.
@@ -56,12 +58,15 @@ pub(crate) async fn send(
     responses: mpsc::Sender<DeltaResponse>,
     mut observe: impl FnMut(&Report),
 ) -> Result<Infallible, Status> {
-    let mut queue = VecDeque::new();
+    let (mut queue, mut last_commit) = (VecDeque::new(), catalogs.borrow().last_commit);
+    let mut lag = Lag::new(sender.zone.clone(), sender.direction == Direction::Down, last_commit);
     loop {
         if queue.is_empty() {
             let catalog = catalogs.borrow_and_update().clone();
             queue.extend(sender.catch_up(&catalog));
+            last_commit = catalog.last_commit;
         }
+        lag.follow(&sender.report, last_commit);
         observe(&sender.report);
         tokio::select! {
             request = requests.next() => sender.on_request(request.ok_or_else(ended)??),
@@ -193,6 +198,7 @@ impl Inbox<'_> {
         guard: &mut impl FnMut(&Batch, &Snapshot, &mut Commit) -> Result<(), Stop>,
     ) -> Result<(Import, Trace, u64), Stop> {
         let (mut import, mut from, before) = (Import::default(), 0, self.store.snapshot());
+        let started = SystemTime::now();
         let plan = |snapshot: &Snapshot| {
             if self.direction == Direction::Down {
                 from = Link::read(snapshot).watermark;
@@ -202,6 +208,12 @@ impl Inbox<'_> {
             Ok::<_, Stop>(std::mem::take(&mut import.commit))
         };
         let trace = Trace::of(self.store, &before, &self.store.update(plan).await?);
+        let commit = batch.commit_id.as_ref().filter(|_| self.direction == Direction::Down && batch.whole.is_empty());
+        if let Some(commit) = commit.and_then(|id| id.parse().ok()).filter(|id| Some(*id) != last_commit(&before)) {
+            let (step, parent) = (Step::Store { zone: self.zone }, Step::Send { zone: self.zone });
+            let failure = import.refusals.first().map(|(key, _)| format!("refused {key}"));
+            spans::record(|| Span { failure, ..Span::new(commit, step, Some(parent), started) });
+        }
         for (key, reason) in &import.refusals {
             tracing::warn!(zone = self.zone, resource = ?key.to_string(), ?reason, "refused a synced resource");
         }

@@ -79,7 +79,8 @@ fn run_logged(settings: Settings, work: impl AsyncFnOnce(Settings) -> Result<()>
     // A log line that cannot be written, as on a full disk, would otherwise be reported with a panic.
     let log =
         tracing_subscriber::fmt().log_internal_errors(false).with_max_level(settings.log_level).with_target(false);
-    log.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    // By itself it obeys NO_COLOR, but would colour a file.
+    if std::io::stderr().is_terminal() { log } else { log.with_ansi(false) }.with_writer(std::io::stderr).init();
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     // One thread, also because Envoy's life is tied to the thread that starts it.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

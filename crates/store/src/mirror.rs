@@ -1,14 +1,23 @@
 //! The one task that changes the mirror.
 
-use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use futures::future::join_all;
 use tokio::{
     sync::{mpsc, oneshot, watch},
-    time::sleep,
+    time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
 use ursa_model::{Resource, Timestamp};
+use ursa_observe::{
+    metrics::METRICS,
+    spans::{self, Span, Step},
+};
 use uuid::Uuid;
 
 use crate::{
@@ -43,6 +52,7 @@ impl Mirror {
         let (position, snapshot, published) = Default::default();
         let mut mirror = Self { backend, feed, position, snapshot, published, in_doubt: false };
         mirror.absorb(everything);
+        METRICS.store_available.set(1.0);
         Ok(mirror)
     }
 
@@ -86,6 +96,7 @@ impl Mirror {
                 Request::Refresh(reply) => readers.push(reply),
             }
         }
+        let started = Instant::now();
         let result = match self.backend.clone() {
             _ if commits.is_empty() => self.read().await.map(|()| Vec::new()),
             Backend::Ledger(ledger) => self.append(&*ledger, commits).await,
@@ -97,6 +108,11 @@ impl Mirror {
             _ => {}
         }
         self.in_doubt = result.is_err();
+        METRICS.store_available.set(result.is_ok().into());
+        METRICS.store_errors.inc_by(result.is_err().into());
+        if !writers.is_empty() {
+            METRICS.store_write_seconds.observe(started.elapsed().as_secs_f64());
+        }
 
         // A caller that has stopped waiting needs no answer.
         for reader in readers {
@@ -118,6 +134,7 @@ impl Mirror {
 
     /// Writes many commits in one transaction. Each gets its own revision, and fails alone.
     async fn append(&mut self, ledger: &dyn Ledger, commits: Vec<Commit>) -> Result<Vec<Result<Committed>>> {
+        let started = SystemTime::now();
         let begun = ledger.begin(self.position).await?;
         if let Some(missed) = begun.missed {
             self.absorb(missed);
@@ -133,7 +150,14 @@ impl Mirror {
             Ok(planned.committed)
         };
         let results = commits.into_iter().map(plan_next).collect();
-        self.end(begun.transaction, &entries, snapshot).await.map(|()| results)
+        self.end(begun.transaction, &entries, snapshot).await?;
+        for (commit, entry) in entries.iter().filter_map(|entry| Some((entry.authorship.as_ref()?, entry))) {
+            spans::record(|| {
+                let span = Span::new(commit.id, Step::Write, None, started).with("ursa.revision", commit.revision);
+                span.with("ursa.author", &commit.author).with("ursa.resources", entry.changes.len())
+            });
+        }
+        Ok(results)
     }
 
     /// A row that is deleted by hand leaves no tombstone, so the next instance to start would differ from this one.

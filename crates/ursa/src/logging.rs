@@ -23,7 +23,9 @@ pub fn start(level: LogLevel, format: LogFormat, audit_file: Option<PathBuf>) ->
     let filter = Targets::new().with_target("ursa", level).with_default(level.min(LevelFilter::WARN));
     let lines = fmt::layer().with_writer(stderr);
     let lines = match format {
-        LogFormat::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
+        // By itself it obeys NO_COLOR, but would colour a file.
+        LogFormat::Text if !stderr().is_terminal() => lines.with_ansi(false).boxed(),
+        LogFormat::Text => lines.boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
     let audit = audit_file.map(|path| {

@@ -27,7 +27,7 @@ fn kinds() -> impl Iterator<Item = Kind> {
 /// Every resource that the API lists, by kind, mesh and name. Those that it does not list are counted.
 async fn contents(cp: &ControlPlane) -> Result<BTreeMap<String, Value>> {
     let (mut contents, metrics) = (BTreeMap::new(), cp.probe("/metrics").await?);
-    for kind in kinds().filter(|kind| !metrics.contains(&format!("kind=\"{kind}\"}} 0\n"))) {
+    for kind in kinds().filter(|kind| !metrics.contains(&format!("kind=\"{kind}\"}} 0.0\n"))) {
         contents.insert(kind.name.to_owned(), true.into());
         if kind.internal {
             continue;

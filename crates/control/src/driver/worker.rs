@@ -12,6 +12,7 @@ use tokio::{
 };
 use ursa_engine::{Crew, View, Watch, WatchId};
 use ursa_model::Key;
+use ursa_observe::metrics::METRICS;
 use ursa_store::{Change, Snapshot};
 use ursa_translate::{
     Hashed, Installation, Node, Proxy, Purpose, World,
@@ -186,7 +187,8 @@ impl Worker {
             self.mended_at = None;
         }
         let changes = latest.changes_since(&self.applied);
-        if changes.len() > 0 {
+        let started = (changes.len() > 0).then(Instant::now);
+        if started.is_some() {
             let first = if latest.may_be_restored_since(&self.applied) { 0 } else { self.applied.revision() + 1 };
             let revisions = first..latest.revision() + 1;
             let suspects = changes.as_slice().iter().map(Change::key).filter(|key| blame::is_suspect(key));
@@ -201,6 +203,7 @@ impl Worker {
         }
         self.applied = latest;
         self.settle();
+        started.inspect(|started| METRICS.translation_seconds.observe(started.elapsed().as_secs_f64()));
     }
 
     fn settle(&mut self) {

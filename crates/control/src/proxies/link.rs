@@ -10,6 +10,7 @@ use ursa_model::{
     Labels, Str, Timestamp,
     insight::{MtlsInsight, ResponseStats, Subscription},
 };
+use ursa_observe::metrics::METRICS;
 
 use super::{Error, Shared, credential::Credential, metadata::Introduction, probes::Probes};
 use crate::{
@@ -86,6 +87,13 @@ pub struct Connection {
 }
 
 impl Connection {
+    pub(super) fn new(shared: Arc<Shared>, seat: Arc<Seat>) -> Self {
+        METRICS.xds_streams.inc();
+        // A counter that starts at 1 would hide its first increase.
+        ResourceType::ALL.into_iter().for_each(|of| _ = METRICS.xds_nacks.of(service_of(of)));
+        Self { shared, seat }
+    }
+
     pub fn config(&self) -> watch::Receiver<Option<Arc<ProxyConfig>>> {
         self.seat.link.config.clone()
     }
@@ -109,6 +117,7 @@ impl Connection {
     }
 
     pub fn sent(&self, of: ResourceType) {
+        METRICS.xds_pushes.of(service_of(of)).inc();
         self.count(of, |stats| stats.responses_sent.0 += 1);
     }
 
@@ -121,6 +130,7 @@ impl Connection {
         let reason =
             if of == ResourceType::Secret { "(not logged)" } else { &reason[..reason.floor_char_boundary(2000)] };
         tracing::warn!(proxy = %self.seat.link.introduction.key, kind = ?of, ?reason, "the proxy rejected its configuration");
+        METRICS.xds_nacks.of(service_of(of)).inc();
         self.count(of, |stats| stats.responses_rejected.0 += 1);
     }
 
@@ -214,6 +224,16 @@ impl Shared {
     }
 }
 
+fn service_of(of: ResourceType) -> &'static str {
+    match of {
+        ResourceType::Cluster => "cds",
+        ResourceType::Endpoints => "eds",
+        ResourceType::Listener => "lds",
+        ResourceType::Route => "rds",
+        ResourceType::Secret => "sds",
+    }
+}
+
 pub(super) async fn dismissed(dismissal: &watch::Sender<Option<Error>>) -> Error {
     let reason = dismissal.subscribe().wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
     reason.unwrap_or_else(|| Error::Unavailable("the control plane is stopping".into()))
@@ -222,6 +242,7 @@ pub(super) async fn dismissed(dismissal: &watch::Sender<Option<Error>>) -> Error
 impl Drop for Connection {
     fn drop(&mut self) {
         self.seat.link.trail.borrow().iter().for_each(|trail| trail.ended(self.id()));
+        METRICS.xds_streams.dec();
         self.shared.leave(&self.seat);
         self.shared.note_authorities(&self.seat.link);
     }

@@ -38,6 +38,7 @@ use self::{
 pub use self::{
     credential::{Account, TokenReview},
     door::Capacity,
+    insight::subscriptions,
     link::Connection,
     probes::ProbeSettings,
     reader::Reader,
@@ -241,7 +242,7 @@ impl Shared {
         let seat = self.seat(introduction, credential);
         // A change between the checks above and taking the seat would otherwise go unseen.
         self.review(&self.store.snapshot(), &key);
-        Ok(Connection { shared: self, seat })
+        Ok(Connection::new(self, seat))
     }
 
     async fn register(&self, resource: Resource, credential: &Credential) -> Result<(), Error> {

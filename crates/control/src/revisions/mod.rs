@@ -11,8 +11,10 @@ mod zone;
 use std::time::Duration;
 
 pub use global::{Ask, Global};
+pub use replica::accepted_here;
+pub use roster::proxy_kinds;
 use serde::{Deserialize, Serialize};
-pub use standing::{Rejections, Standing};
+pub use standing::{Rejections, Standing, listed_in};
 use ursa_store::{Snapshot, Store};
 pub use zone::Zone;
 

@@ -128,6 +128,22 @@ pub(super) async fn report(store: &Store, driver: &Driver, check: &Check) -> Rep
     describe(trails.iter().filter_map(|trail| Some((&**trail, lag(trail, false)?))), store, driver)
 }
 
+/// Waits until this replica's proxies have accepted what its own `revisions` changed, and otherwise says why not.
+pub async fn accepted_here(
+    store: &Store,
+    driver: &Driver,
+    revisions: Range<u64>,
+    wait: Duration,
+) -> Result<(), String> {
+    let report = report(store, driver, &Check { revisions: vec![revisions], wait, ..Check::default() }).await;
+    match (report.rejections.first(), report.behind.len() + report.unnamed) {
+        (Some(rejection), _) => Err(format!("{} is rejected", rejection.resource)),
+        (None, 0) if !report.is_late => Ok(()),
+        (None, 0) => Err("it has not been translated".to_owned()),
+        (None, behind) => Err(format!("proxies that have not accepted it: {behind}")),
+    }
+}
+
 /// Waits until the commits are translated. Gives them in this instance's revisions, with the proxies that it serves.
 async fn translated(store: &Store, driver: &Driver, check: &Check) -> Option<(Trace, Vec<Arc<Trail>>)> {
     let registry = store.registry();

@@ -18,7 +18,7 @@ use super::{
 use crate::{driver::RETURNS_WITHIN, proxies::insight};
 
 /// Each kind of proxy, with the kind of its insights.
-pub(super) fn proxy_kinds() -> [(Kind, Kind); 3] {
+pub fn proxy_kinds() -> [(Kind, Kind); 3] {
     [
         (Dataplane::kind(), DataplaneInsight::kind()),
         (ZoneIngress::kind(), ZoneIngressInsight::kind()),

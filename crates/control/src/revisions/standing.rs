@@ -95,7 +95,8 @@ impl Standing {
     }
 }
 
-fn listed_in(insight: &Resource) -> Vec<Rejection> {
+/// The rejections that stand in the insight of a proxy or a zone.
+pub fn listed_in(insight: &Resource) -> Vec<Rejection> {
     let Some(of_zone) = insight.spec::<ZoneInsight>() else {
         let open = insight::subscriptions(insight).iter().filter(|subscription| subscription.is_open());
         return open.flat_map(|subscription| subscription.rejections.iter().cloned()).collect();

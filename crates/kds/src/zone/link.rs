@@ -82,6 +82,11 @@ impl Link {
     }
 }
 
+/// The latest commit of global's operators that the zone has applied.
+pub fn last_commit(snapshot: &Snapshot) -> Option<uuid::Uuid> {
+    Link::read(snapshot).last_commit?.parse().ok()
+}
+
 /// Returns once the zone's store has had one whole sync, now or before a restart.
 pub async fn first_sync(store: &Store) -> Result<(), Error> {
     store.watch().wait_for(|now| Link::read(now).synced).await.map(drop).map_err(|_| Error::Closed)

@@ -11,7 +11,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 pub use ask::ask_global;
 pub use dial::{Address, AddressError, Channel, Dial};
 pub(crate) use link::{Link, Stranger};
-pub use link::{accept_global, first_sync};
+pub use link::{accept_global, first_sync, last_commit};
 pub(crate) use regroup::has_way_in;
 use tokio::time::{Instant, sleep};
 use ursa_model::Str;

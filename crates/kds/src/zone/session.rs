@@ -14,6 +14,7 @@ use tonic::{
     metadata::{AsciiMetadataValue, MetadataMap},
 };
 use ursa_model::{Key, read::Decoder, zone::Unsynced};
+use ursa_observe::metrics::METRICS;
 use ursa_store::Store;
 
 use super::{
@@ -73,6 +74,22 @@ impl Line {
     }
 }
 
+/// Shows in the metrics for as long as it lives.
+struct Connected;
+
+impl Connected {
+    fn new() -> Self {
+        METRICS.kds_connected.set(1.0);
+        Self
+    }
+}
+
+impl Drop for Connected {
+    fn drop(&mut self) {
+        METRICS.kds_connected.set(0.0);
+    }
+}
+
 impl Session<'_> {
     /// Fails with a sentence that says why the session ended.
     pub async fn run(&self) -> Result<Infallible, String> {
@@ -103,6 +120,7 @@ impl Session<'_> {
         }
         let (headers, mut responses, _) = line.sync().global_to_zone_sync(request).await?.into_parts();
         tracing::info!(global = %self.settings.global, "connected to global");
+        let _connected = Connected::new();
 
         let lost_commit = headers.contains_key(greeting::COMMIT_UNKNOWN_HEADER);
         let ((unsynced, faults), drift_check_interval) = (watch::channel(None), self.settings.drift_check_interval);

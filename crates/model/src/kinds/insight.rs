@@ -144,6 +144,14 @@ impl Subscription {
     }
 }
 
+impl MtlsInsight {
+    /// A certificate is renewed when a fifth of its lifetime is left, so one with under a tenth has been missed.
+    pub fn is_overdue(&self, now: Timestamp) -> bool {
+        let times = self.last_certificate_regeneration.zip(self.certificate_expiration_time);
+        times.is_some_and(|(issued, end)| end.duration_since(now) < end.duration_since(issued) / 10)
+    }
+}
+
 /// Whether a proxy with these subscriptions is connected.
 pub fn is_online(subscriptions: &[Subscription]) -> bool {
     subscriptions.iter().any(Subscription::is_open)

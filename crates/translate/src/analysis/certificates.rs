@@ -2,8 +2,8 @@
 
 use ursa_engine::View;
 use ursa_model::{
-    Blob, Dataplane, DataplaneInsight, Mesh, MeshExternalService, MeshIdentity, MeshTrust, Resource, Str, Timestamp,
-    insight::is_online,
+    Blob, Dataplane, DataplaneInsight, Kind, Mesh, MeshExternalService, MeshIdentity, MeshTrust, Resource, Secret,
+    Spec, Str, Timestamp, insight::is_online,
 };
 
 use super::Survey;
@@ -12,8 +12,18 @@ use crate::{
     world::{all, object, read_source},
 };
 
-/// A proxy's certificate is renewed when a fifth of its lifetime is left.
-const OVERDUE_AT_ONE_IN: i32 = 10;
+/// What [`authority_expiry`] reads.
+pub fn authority_kinds() -> [Kind; 3] {
+    [Mesh::kind(), MeshIdentity::kind(), Secret::kind()]
+}
+
+/// When the first of the authorities that sign a mesh's certificates expires.
+pub fn authority_expiry(view: &View<'_>, mesh: &Str) -> Option<Timestamp> {
+    let identities = all::<MeshIdentity>(view, mesh);
+    let issuers = identities.iter().map(|identity| view.get(&IdentityIssuer(identity.key().clone())));
+    let ends = issuers.filter_map(|issuer| first_expiry(&issuer.as_ref().as_ref()?.cert));
+    ends.chain(view.get(&MeshIssuer(mesh.clone())).as_ref().as_ref().and_then(|it| first_expiry(&it.cert))).min()
+}
 
 pub(super) fn check(view: &View<'_>, mesh: &Str, survey: &Survey, mut report: impl FnMut(&Resource, String)) {
     let mut check = |resource: &Resource, what: &str, pem: Option<Blob>| {
@@ -50,18 +60,16 @@ pub(super) fn check(view: &View<'_>, mesh: &Str, survey: &Survey, mut report: im
     }
 
     for insight in all::<DataplaneInsight>(view, mesh).iter().filter(|insight| is_online(&insight.subscriptions)) {
-        let times =
-            insight.mtls.as_ref().and_then(|it| it.last_certificate_regeneration.zip(it.certificate_expiration_time));
-        let Some(((issued, end), dataplane)) = times.zip(object::<Dataplane>(view, mesh, &insight.key().name)) else {
-            continue;
-        };
-        if end.duration_since(survey.now) < end.duration_since(issued) / OVERDUE_AT_ONE_IN {
+        let end =
+            insight.mtls.as_ref().filter(|it| it.is_overdue(survey.now)).and_then(|it| it.certificate_expiration_time);
+        if let Some((end, dataplane)) = end.zip(object::<Dataplane>(view, mesh, &insight.key().name)) {
             report(dataplane.resource(), format!("its certificate has not been renewed, and {}", expiry(survey, end)));
         }
     }
 }
 
-fn first_expiry(text: &[u8]) -> Option<Timestamp> {
+/// Of the certificates in a PEM text.
+pub fn first_expiry(text: &[u8]) -> Option<Timestamp> {
     let end = |block: &pem::Pem| {
         let (_, certificate) = x509_parser::parse_x509_certificate(block.contents()).ok()?;
         Timestamp::from_second(certificate.validity().not_after.timestamp()).ok()

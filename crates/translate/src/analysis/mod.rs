@@ -5,6 +5,7 @@ mod usage;
 
 use std::collections::BTreeSet;
 
+pub use certificates::{authority_expiry, authority_kinds, first_expiry};
 use ursa_engine::View;
 use ursa_model::{
     Dataplane, Labels, Mesh, Resource, Str, Timestamp, label,

@@ -16,7 +16,7 @@ mod subsets;
 use std::sync::Arc;
 
 pub use config::config_json;
-pub use selection::{policies_selecting, selected_by};
+pub use selection::{InForce, policies_selecting, selected_by};
 use serde::Serialize;
 use serde_json::Value;
 use shapes::Section;

@@ -6,17 +6,32 @@ use ursa_model::{Dataplane, Resource, TargetKind, Typed};
 
 use crate::{Installation, policy::Reading};
 
+/// Some policies, read once for any number of Dataplanes.
+pub struct InForce<'a>(Vec<(&'a Arc<Resource>, Reading)>);
+
+impl<'a> InForce<'a> {
+    pub fn among(installation: &Installation, policies: &[&'a Arc<Resource>]) -> Self {
+        let mut read = read(installation, policies.iter().copied());
+        read.retain(|(_, reading)| !reading.selector.is_shadow());
+        read.sort_by(|(_, a), (_, b)| a.source.precedence().cmp(&b.source.precedence()));
+        Self(read)
+    }
+
+    /// Lowest precedence first.
+    pub fn on(&self, dataplane: &Typed<Dataplane>) -> Vec<Arc<Resource>> {
+        let own: Vec<_> = self.0.iter().filter(|(_, reading)| reading.selector.selects(dataplane)).collect();
+        let in_force = own.iter().filter(|(_, policy)| has_its_route(policy, own.iter().map(|(_, route)| route)));
+        in_force.map(|(resource, _)| (*resource).clone()).collect()
+    }
+}
+
 /// Those of `policies` that are in force on a Dataplane, lowest precedence first.
 pub fn policies_selecting(
     installation: &Installation,
     dataplane: &Typed<Dataplane>,
     policies: &[&Arc<Resource>],
 ) -> Vec<Arc<Resource>> {
-    let mut read = read(installation, policies.iter().copied());
-    read.retain(|(_, reading)| !reading.selector.is_shadow() && reading.selector.selects(dataplane));
-    read.sort_by(|(_, a), (_, b)| a.source.precedence().cmp(&b.source.precedence()));
-    let in_force = read.iter().filter(|(_, policy)| has_its_route(policy, read.iter().map(|(_, route)| route)));
-    in_force.map(|(resource, _)| (*resource).clone()).collect()
+    InForce::among(installation, policies).on(dataplane)
 }
 
 /// Those of `dataplanes` that a policy is for, even a shadow one. `policies` are its mesh's.

@@ -101,6 +101,10 @@ settings! {
     log_format: LogFormat = "text", "log.format";
     /// The port of `/healthy`, `/ready` and `/metrics`.
     diagnostics_port: u16 = "5680", "diagnostics.serverPort";
+    /// The OpenTelemetry collector that gets a trace of each change, over gRPC: `HOST:PORT` or `https://HOST:PORT`.
+    tracing_endpoint: Option<String> = "", "tracing.openTelemetry.endpoint" as "TRACING_OPENTELEMETRY_ENDPOINT";
+    /// The CA of that collector's certificate; the system's by default.
+    tracing_ca_file: Option<PathBuf> = "", "tracing.openTelemetry.caFile" as "TRACING_OPENTELEMETRY_CA_FILE";
     /// Do not create the mesh `default` at start-up.
     skip_mesh_creation: bool = "false", "defaults.skipMeshCreation";
     /// Do not create the default HostnameGenerators at start-up.

@@ -32,6 +32,14 @@ pub fn commands(programs: impl IntoIterator<Item = Command>) -> Surface {
     surface
 }
 
+pub fn metrics() -> Surface {
+    let mut surface = Surface::default();
+    for metric in ursa_observe::metrics::descriptions() {
+        surface.add(metric.name, [metric.kind].into_iter().chain(metric.label.map(|label| format!("by={label}"))));
+    }
+    surface
+}
+
 pub fn settings() -> Surface {
     let mut surface = Surface::default();
     for entry in crate::settings::ENTRIES {

@@ -63,7 +63,7 @@ impl fmt::Display for Surface {
     }
 }
 
-fn current() -> [(&'static str, Surface); 7] {
+fn current() -> [(&'static str, Surface); 8] {
     let openapi = ursa_api::openapi(&crate::registry());
     let commands = [crate::command::Arguments::command(), ursa_sidecar::command(), ursa_cli::command::<crate::Tool>()];
     [
@@ -71,6 +71,7 @@ fn current() -> [(&'static str, Surface); 7] {
         ("crds", describe::definitions(&ursa_k8s::crd::definitions(&crate::registry()))),
         ("helm", describe::helm_values()),
         ("kds", describe::protos(&ursa_kds::DESCRIPTOR_SETS)),
+        ("metrics", describe::metrics()),
         ("rest", describe::operations(&openapi)),
         ("schemas", describe::schemas(&openapi["components"]["schemas"])),
         ("settings", describe::settings()),

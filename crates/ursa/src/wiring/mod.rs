@@ -18,6 +18,7 @@ mod replicas;
 mod revisions;
 mod store;
 mod tasks;
+mod traces;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
@@ -75,7 +76,12 @@ pub async fn run(settings: Settings) -> Result<()> {
     let (tasks, readiness) = (Tasks::default(), Readiness::new(Some("reading the store")));
     let zone = (!settings.is_global()).then(|| settings.zone_name.as_str());
     tracing::info!(version = env!("CARGO_PKG_VERSION"), mode = %settings.mode, zone, store = %settings.store_type, "starting");
-    let diagnostics = Diagnostics { readiness: readiness.clone(), store: Arc::default() };
+    let diagnostics = Diagnostics {
+        readiness: readiness.clone(),
+        store: Arc::default(),
+        tasks: tasks.clone(),
+        is_global: settings.is_global(),
+    };
     tasks.serve("diagnostics", "", settings.diagnostics_port, None, diagnostics.clone().router())?;
 
     let start = async {
@@ -130,6 +136,7 @@ impl Core {
 
 async fn start(core: Core, readiness: &Readiness) -> Result<()> {
     let settings = &core.settings;
+    traces::export(&core)?;
     let wanted =
         defaults::Wanted { cluster: !settings.is_federated_zone(), admin_token: settings.bootstrap_admin_token };
     let default_mesh = async {
@@ -164,6 +171,7 @@ async fn start(core: Core, readiness: &Readiness) -> Result<()> {
             readiness.send_replace(Some("waiting for the first sync from global"));
         }
         driver.ready().await?;
+        traces::follow(&core, &driver);
         dp_server::serve(&core, driver)?;
     }
     readiness.send_replace(None);

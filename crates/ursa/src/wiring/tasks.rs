@@ -1,7 +1,7 @@
 //! Long-running tasks, and how they stop.
 
 use std::sync::{
-    Arc,
+    Arc, Mutex,
     atomic::{AtomicBool, Ordering},
 };
 
@@ -16,6 +16,7 @@ pub struct Tasks {
     pub stop: CancellationToken,
     tracker: TaskTracker,
     failed: Arc<AtomicBool>,
+    certificates: Arc<Mutex<Vec<Arc<ServerCertificate>>>>,
 }
 
 impl Tasks {
@@ -46,10 +47,16 @@ impl Tasks {
     ) -> Result<()> {
         let failed = || format!("cannot serve {what}");
         let tls = identity.cloned().map(ServerCertificate::server_config).transpose().with_context(failed)?;
+        self.certificates.lock().iter_mut().for_each(|all| all.extend(identity.cloned()));
         let listener = ursa_net::bind(host, port).with_context(failed)?;
         tracing::info!(address = %listener.local_addr()?, tls = tls.is_some(), "serving {what}");
         self.finish_on_stop(ursa_net::serve(listener, tls, router, self.stop.clone()));
         Ok(())
+    }
+
+    /// Those that are served with.
+    pub fn certificates(&self) -> Vec<Arc<ServerCertificate>> {
+        self.certificates.lock().map(|all| all.clone()).unwrap_or_default()
     }
 
     pub async fn wind_up(&self) -> Result<()> {

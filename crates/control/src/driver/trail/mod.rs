@@ -8,9 +8,13 @@ mod tests;
 use std::{ops::Range, sync::Arc};
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
 use ursa_envoy::{Holding, ProxyConfig, ResourceType};
 use ursa_model::{Key, Str, status::Lag};
+use ursa_observe::metrics::METRICS;
 use ursa_store::journal::Trace;
 use ursa_translate::Fault;
 
@@ -24,11 +28,13 @@ pub struct Cause {
     pub revisions: Range<u64>,
     /// What they changed that Envoy might refuse.
     pub suspects: Arc<[Key]>,
+    /// When translation took up the first of them.
+    began: Option<Instant>,
 }
 
 impl Cause {
     pub fn new(revisions: Range<u64>, suspects: impl IntoIterator<Item = Key>) -> Self {
-        Self { revisions, suspects: suspects.into_iter().take(MOST_SUSPECTS).collect() }
+        Self { revisions, suspects: suspects.into_iter().take(MOST_SUSPECTS).collect(), began: Some(Instant::now()) }
     }
 
     /// Itself and a `later` one, with all that lies between.
@@ -36,10 +42,10 @@ impl Cause {
         match (self.revisions.is_empty(), later.revisions.is_empty()) {
             (true, _) => later.clone(),
             (_, true) => self.clone(),
-            _ => Self::new(
-                self.revisions.start.min(later.revisions.start)..self.revisions.end.max(later.revisions.end),
-                self.suspects.iter().chain(&*later.suspects).cloned(),
-            ),
+            _ => {
+                let all = self.revisions.start.min(later.revisions.start)..self.revisions.end.max(later.revisions.end);
+                Self { began: self.began, ..Self::new(all, self.suspects.iter().chain(&*later.suspects).cloned()) }
+            }
         }
     }
 }
@@ -237,7 +243,11 @@ impl State {
     }
 
     fn forget_paid(&mut self) {
-        self.debts.retain(|debt| !debt.is_paid(&self.holdings));
+        for paid in self.debts.extract_if(.., |debt| debt.is_paid(&self.holdings)) {
+            if let Some(began) = paid.cause.began.filter(|_| paid.before.is_some()) {
+                METRICS.propagation_seconds.observe(began.elapsed().as_secs_f64());
+            }
+        }
         if self.debts.is_empty() && self.debts.capacity() > 4 {
             self.debts = Vec::new();
         }
