@@ -6,10 +6,12 @@ mod auth;
 mod call;
 mod catalogue;
 mod change;
+mod discovery;
 mod history;
 mod insights;
 mod inspect;
 mod list;
+mod methods;
 mod openapi;
 mod overview;
 pub mod ports;
@@ -33,8 +35,8 @@ use std::sync::Arc;
 
 pub use audit::AUDIT_TARGET;
 pub use auth::{ADMIN_GROUP, Anonymous, User};
-use axum::Router;
-pub use openapi::document as openapi;
+use axum::{Router, extract::Request};
+pub use openapi::{document as openapi, schema};
 pub use problem::Problem;
 pub use roles::Roles;
 use tokio_util::sync::CancellationToken;
@@ -77,5 +79,10 @@ pub struct Api {
 
 /// `scheme` is that of the listener, for links to further pages. The server must supply `ConnectInfo<SocketAddr>`.
 pub fn router(api: Arc<Api>, scheme: &'static str) -> Router {
-    Router::new().fallback(move |request| routes::serve(api.clone(), scheme, request))
+    let methods = Arc::new(methods::Methods::default());
+    Router::new().fallback(async move |request: Request| {
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let response = routes::serve(api.clone(), scheme, request).await;
+        methods.amend(api.store.registry(), &method, uri.path(), response)
+    })
 }

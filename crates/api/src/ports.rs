@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde::Deserialize;
 use ursa_model::{
-    FieldError, HostnameGenerator, Key, Kind, Kri, Resource, Str,
+    Dataplane, FieldError, HostnameGenerator, Key, Kind, Kri, Resource, Str, Typed,
     preview::{Analysis, CallRequest, Explanation, Preview},
     rollout::{Order, Staging},
     rotation::{RotationProgress, RotationRequest},
@@ -164,6 +164,18 @@ pub trait Matching: Send + Sync {
 
     /// The name that a generator gives a service in `zone`, if any.
     fn hostname(&self, generator: &HostnameGenerator, service: &Resource, zone: &Str) -> Option<Str>;
+
+    /// The pages that a mesh's proxies serve to Prometheus. It may take a while.
+    fn metrics_pages(&self, snapshot: &Snapshot, mesh: &str) -> Vec<MetricsPage>;
+}
+
+pub struct MetricsPage {
+    pub dataplane: Typed<Dataplane>,
+    /// The Prometheus that it is for.
+    pub client_id: Option<Str>,
+    pub port: u32,
+    pub path: Str,
+    pub has_tls: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

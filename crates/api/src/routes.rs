@@ -16,8 +16,8 @@ use crate::{
     audit::Actor,
     auth::Caller,
     call::{Answer, Call, json},
-    catalogue, history, insights, inspect, overview, preview, read, rollback, rollouts, rotation, status, tokens,
-    watch, write,
+    catalogue, discovery, history, insights, inspect, overview, preview, read, rollback, rollouts, rotation, status,
+    tokens, watch, write,
 };
 
 pub(crate) async fn serve(api: Arc<Api>, scheme: &'static str, request: Request) -> Response {
@@ -67,11 +67,13 @@ async fn route(
     let call = Call { snapshot, api, caller, actor, request, scheme, query };
     match (method, segments.as_slice()) {
         (&Method::GET, ["openapi.json"]) => json(crate::openapi(call.api.store.registry())),
+        (&Method::GET, ["schema.json"]) => json(crate::schema(call.api.store.registry())),
         (&Method::GET, ["config"]) => json(&call.api.settings.shown),
         (&Method::GET, ["_resources"]) => catalogue::resources(&call),
         (&Method::GET, ["policies"]) => catalogue::policies(&call),
         (&Method::GET, ["global-insight"]) => insights::global(&call),
         (&Method::GET, ["global-insights"]) => insights::global_counts(&call),
+        (&Method::GET, ["_prometheus-targets"]) => discovery::targets(&call).await,
         (&Method::GET, ["_kri", kri]) => read::by_kri(&call, kri),
         (&Method::POST, ["tokens", kind]) => tokens::issue(&call, kind, body).await,
         (&Method::POST, ["_apply"]) => apply::apply(&call, body).await,

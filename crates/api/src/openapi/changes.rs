@@ -40,8 +40,8 @@ impl Paths {
     pub(super) fn add_watch(&mut self, kind: Kind, path: &str) {
         let read = &mut self.0[path]["get"];
         if let Some(parameters) = read["parameters"].as_array_mut().filter(|_| !kind.is::<ServiceInsight>()) {
-            parameters.push(json!({"name": "watch", "in": "query", "schema": schemas::parameter("watch")}));
-            read["responses"]["200"]["content"]["text/event-stream"] = json!({"schema": text()});
+            parameters.push(schemas::in_query("watch"));
+            read["responses"]["200"]["content"]["text/event-stream"] = json!({"schema": schemas::event()});
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The OpenAPI document, made from the kinds' descriptors.
 
 mod changes;
+mod editors;
 mod schemas;
 
+pub use editors::schema;
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 use ursa_model::{
@@ -12,7 +14,7 @@ use ursa_model::{
 };
 
 use self::schemas::{object, page_of, reference, text};
-use crate::{REVISION_HEADER, inspect::SERVICE_PATHS, preview};
+use crate::{REVISION_HEADER, discovery, inspect::SERVICE_PATHS, preview};
 
 const LISTING: &[&str] = &["size", "offset", "name", "tag", "gateway"];
 
@@ -22,6 +24,7 @@ type Read = (&'static str, &'static str, &'static [&'static str]);
 const GENERAL: &[Read] = &[
     ("/", "The product, its version and its cluster", &[]),
     ("/openapi.json", "This document", &[]),
+    ("/schema.json", "A JSON Schema of every resource, for editors", &[]),
     ("/who-am-i", "The caller's name and groups", &[]),
     ("/config", "The settings, without secrets", &[]),
     ("/_resources", "Every type", &[]),
@@ -65,6 +68,8 @@ pub fn document(registry: &Registry) -> Value {
         issue["requestBody"] = body("application/json", claims);
         issue["responses"]["200"]["content"] = json!({"text/plain": {"schema": text()}});
     }
+    let targets = schemas::schema_of(Vec::<discovery::TargetGroup>::json_schema);
+    paths.add("get", "/_prometheus-targets", "The proxies' metrics pages", discovery::PARAMETERS, targets);
     paths.add_changes();
     let status = schemas::schema_of(ursa_model::status::Status::json_schema);
     paths.add("get", "/_revisions/{revision}", "How far a revision has got in each zone", &["wait"], status.clone());
@@ -146,8 +151,7 @@ impl Paths {
     fn add(&mut self, method: &str, path: &str, summary: &str, query: &[&str], answer: Value) -> &mut Value {
         let in_path = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
         let in_path = in_path.map(|name| json!({"name": name, "in": "path", "required": true, "schema": text()}));
-        let in_query =
-            query.iter().map(|name| json!({"name": name, "in": "query", "schema": schemas::parameter(name)}));
+        let in_query = query.iter().map(|name| schemas::in_query(name));
         let response = |description, schema| json!({"description": description, "content": {"application/json": {"schema": schema}}});
         let operation = &mut self.0[path][method];
         *operation = json!({

@@ -98,7 +98,17 @@ pub fn problem() -> Value {
     }))
 }
 
-pub fn parameter(name: &str) -> Value {
+/// One server-sent event.
+pub fn event() -> Value {
+    record(json!({"event": text(), "data": {"type": "string", "contentMediaType": "application/json"}}))
+}
+
+/// A flag with no value is true, and any other parameter with none is taken to be absent.
+pub fn in_query(name: &str) -> Value {
+    json!({"name": name, "in": "query", "allowEmptyValue": true, "schema": parameter(name)})
+}
+
+fn parameter(name: &str) -> Value {
     match name {
         "size" | "offset" | "before" | "after" => integer(),
         "dryRun" | "force" | "watch" | "include_eds" | "shadow" | "usedonly" => json!({"type": "boolean"}),

@@ -100,6 +100,10 @@ impl Matching for Plain {
         false
     }
 
+    fn metrics_pages(&self, _: &Snapshot, _: &str) -> Vec<ports::MetricsPage> {
+        Vec::new()
+    }
+
     fn hostname(&self, _: &HostnameGenerator, _: &Resource, _: &Str) -> Option<Str> {
         None
     }

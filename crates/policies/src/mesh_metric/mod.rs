@@ -1,9 +1,11 @@
 mod apply;
+mod discovery;
 mod page;
 #[cfg(test)]
 mod tests;
 mod validate;
 
+pub use discovery::pages;
 use ursa_model::{Check, Descriptor, Duration, Flow, Key, Labels, PolicyShape, Spec, Str, TargetRef, choices, records};
 
 use crate::telemetry::{BackendRef, Status};
@@ -75,7 +77,7 @@ records! {
 
     /// A page on the proxy's address.
     pub struct Prometheus {
-        /// Names the listener.
+        /// Names the listener, and the Prometheus whose service discovery lists the page.
         pub client_id: Option<Str>,
         /// A proxy that already listens on this port serves no page.
         #[default("default_port")]

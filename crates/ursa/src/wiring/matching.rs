@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::to_string;
 use ursa_api::ports::{self, Question};
 use ursa_model::{Dataplane, HostnameGenerator, Key, Mesh, Resource, Spec, Str, Typed, service::Selector};
+use ursa_policies::mesh_metric::{self, MeshMetric, Prometheus, TlsMode};
 use ursa_store::Snapshot;
 use ursa_translate::{
     Installation,
@@ -60,5 +61,15 @@ impl ports::Matching for Matching {
 
     fn hostname(&self, generator: &HostnameGenerator, service: &Resource, zone: &Str) -> Option<Str> {
         service::hostname(generator, service, zone)?.ok()
+    }
+
+    fn metrics_pages(&self, snapshot: &Snapshot, mesh: &str) -> Vec<ports::MetricsPage> {
+        let policies: Vec<_> = snapshot.list_in(MeshMetric::kind(), mesh).collect();
+        let pages = mesh_metric::pages(&self.0, &policies, snapshot.all_in(mesh)).into_iter();
+        let describe = |(dataplane, Prometheus { client_id, port, path, tls })| {
+            let has_tls = tls.is_some_and(|tls| tls.mode != TlsMode::Disabled);
+            ports::MetricsPage { dataplane, client_id, port, path, has_tls }
+        };
+        pages.map(describe).collect()
     }
 }
