@@ -146,7 +146,7 @@ impl ControlPlane {
         Ok(serde_json::Deserializer::from_str(&said).into_iter().next().context("it printed nothing")??)
     }
 
-    fn ctl_output(&self, arguments: &[&str], input: &str) -> Result<Output> {
+    pub fn ctl_output(&self, arguments: &[&str], input: &str) -> Result<Output> {
         let run = |arguments: &[&str], input: &str| {
             let mut command = std::process::Command::new(binary("ursactl")?);
             command.env_clear().env("HOME", self.process.home()).args(arguments);

@@ -2,7 +2,9 @@
 
 mod apply;
 mod client;
+mod complete;
 mod config;
+mod doctor;
 mod exit;
 mod export;
 mod generate;
@@ -26,8 +28,9 @@ mod watch;
 use std::{io, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Result;
-use clap::{Args, CommandFactory, Parser, Subcommand, builder::PossibleValuesParser};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+pub use complete::script as completion_script;
 use output::print;
 pub use reference::reference;
 use serde_json::{Value, json};
@@ -94,6 +97,8 @@ enum Command<Extra: Subcommand> {
     Inspect(inspect::Options),
     /// Show how far a revision has got in each zone, or whether everything is live
     Status(status::Options),
+    /// Check a deployment, and write a support bundle
+    Doctor(doctor::Options),
     /// Make tokens, keys and certificates
     #[command(subcommand)]
     Generate(generate::Command),
@@ -126,6 +131,7 @@ pub fn command<Extra: Subcommand>() -> clap::Command {
 
 /// Runs the command line. The binary may add subcommands of its own, which `run_extra` runs.
 pub fn main<Extra: Subcommand>(registry: Registry, run_extra: impl FnOnce(Extra) -> Result<()>) -> ExitCode {
+    complete::answer_the_shell(Cli::<Extra>::command, &registry);
     let Cli { global, command } = Cli::parse();
     match run(&Session::new(global, registry), command, run_extra) {
         Ok(()) => ExitCode::SUCCESS,
@@ -162,6 +168,7 @@ fn run<Extra: Subcommand>(
         Command::Rollout(command) => rollout::run(session, &command),
         Command::Inspect(options) => inspect::run(session, &options),
         Command::Status(options) => status::run(session, &options),
+        Command::Doctor(options) => doctor::run(session, &options),
         Command::Generate(command) => generate::run(session, command),
         Command::Rotate(command) => rotate::run(session, &command),
         Command::Config(command) => config::run(session, command),
@@ -171,7 +178,7 @@ fn run<Extra: Subcommand>(
             print("The zone will sync with the global control plane that it reaches next.\n")
         }
         Command::Version { detailed } => version(session, detailed),
-        Command::Completion { shell } => completion::<Extra>(&session.registry, shell),
+        Command::Completion { shell } => print(complete::script(shell)?),
         Command::Extra(extra) => run_extra(extra),
     }
 }
@@ -196,22 +203,6 @@ fn version(session: &Session, detailed: bool) -> Result<()> {
         ))?;
     }
     Ok(())
-}
-
-fn completion<Extra: Subcommand>(registry: &Registry, shell: Shell) -> Result<()> {
-    let kinds = registry.kinds().filter(|kind| !kind.internal);
-    let types = PossibleValuesParser::new(kinds.flat_map(|kind| [kind.plural.to_owned(), kind.name.to_lowercase()]));
-    let mut command = ["get", "delete", "inspect", "history", "rollback"].into_iter().fold(
-        Cli::<Extra>::command(),
-        |command, verb| {
-            command.mut_subcommand(verb, |verb| {
-                verb.mut_args(|arg| if arg.get_id() == "kind" { arg.value_parser(types.clone()) } else { arg })
-            })
-        },
-    );
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command, "ursactl", &mut script);
-    print(script)
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

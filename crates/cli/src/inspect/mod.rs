@@ -1,6 +1,6 @@
 mod proxy;
 mod rules;
-mod skew;
+pub mod skew;
 mod tables;
 
 use anyhow::{Result, bail, ensure};

@@ -25,7 +25,7 @@ pub fn of_zone(zone: &str, global: &str) -> Vec<String> {
 }
 
 /// Patch releases of one minor version do not count.
-fn between((first, one): (&str, &str), (second, other): (&str, &str)) -> Option<String> {
+pub fn between((first, one): (&str, &str), (second, other): (&str, &str)) -> Option<String> {
     let minor = |version| str::split(version, '.').take(2);
     (!one.is_empty() && !other.is_empty() && minor(one).ne(minor(other)))
         .then(|| format!("{first} {one}, {second} {other}"))
