@@ -1,4 +1,4 @@
-.PHONY: bench build demo fuzz test-binaries test test-envoys test-faults test-kubernetes test-limits test-transparent simulate soak record-databases test-databases lint-deploy lint
+.PHONY: bench build demo dist fuzz test-binaries test test-envoys test-faults test-kubernetes test-limits test-openapi test-transparent simulate soak record-databases test-databases lint-deploy lint
 
 build:
 	cargo build --locked --workspace
@@ -7,6 +7,11 @@ build:
 demo:
 	cargo build --locked --release -p ursa
 	@envoy=$$(scripts/envoy) && $${CARGO_TARGET_DIR:-target}/release/ursactl demo --envoy "$$envoy" $(ARGS)
+
+# An archive of the programs, and the chart, in dist/.
+dist:
+	cargo build --locked --release -p ursa
+	scripts/dist $${CARGO_TARGET_DIR:-target}/release
 
 # About a quarter of an hour. `make bench ARGS="--peer path/to/kuma-cp"` measures another control plane in the same run.
 bench:
@@ -69,6 +74,10 @@ test-transparent: test-binaries
 test-limits: test-binaries
 	cargo test --locked --workspace --test suite -- --ignored limits::
 
+# Random requests to every route, judged by the OpenAPI document. `ARGS="--seed 7 -n 50"` tries more.
+test-openapi: test-binaries
+	scripts/check-openapi $(ARGS)
+
 # The quick seeds. `SEEDS=0..10000` is a long run, and `SEED=7` shows what one seed does.
 simulate:
 	cargo test --locked --workspace --test simulation -- $(if $(SEED),--replay $(SEED),$(if $(SEEDS),--seeds $(SEEDS)))
@@ -76,10 +85,11 @@ simulate:
 lint-deploy:
 	scripts/lint-deploy
 
-# `--all-targets` would skip the tests that `cargo test` runs only by name.
+# Beside `--tests` or `--all-targets`, cargo would skip the tests that run only by name.
 lint:
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --lib --bins --tests --test corpus --test faults --test kubernetes --test simulation -- --deny warnings
+	cargo clippy --locked --workspace --lib --bins --tests -- --deny warnings
+	cargo clippy --locked --workspace --test corpus --test faults --test kubernetes --test simulation -- --deny warnings
 	shellcheck .ci/run scripts/*
 	ruff check e2e
 	ruff format --check e2e

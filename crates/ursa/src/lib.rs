@@ -4,6 +4,7 @@ mod command;
 #[cfg(test)]
 mod helm_values;
 mod logging;
+mod manuals;
 mod settings;
 #[cfg(test)]
 mod surface;
