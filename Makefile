@@ -34,10 +34,11 @@ test: test-binaries
 fuzz:
 	SEEDS=$(or $(SEEDS),0..2000) cargo test --locked --workspace --lib --test suite fuzz
 
-# The end-to-end tests again, on the oldest and the newest Envoy that is supported.
+# The tests that turn on Envoy's version, on the oldest and the newest Envoy that is supported.
 test-envoys: test-binaries
 	for end in oldest newest; do \
-	  ENVOY_VERSION=$$end scripts/envoy && ENVOY_VERSION=$$end cargo test --locked --workspace --test suite || exit; \
+	  ENVOY_VERSION=$$end scripts/envoy && ENVOY_VERSION=$$end cargo test --locked --workspace --test suite -- \
+	    any_policy:: examples:: multizone:: telemetry:: xds:: || exit; \
 	done
 
 # Kills, stalls, restores and broken links, under traffic. Linux only. They mostly wait, so several run at once.
