@@ -5,9 +5,9 @@
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use ursa_e2e::{ControlPlane, PostgresServer, Proxy, Relay, Variant, eventually};
-use ursa_model::{Kind, ServiceAddress, core_kinds};
+use ursa_model::{Kind, ServiceAddress, core_kinds, rollout::Pin};
 
 use crate::{examples, shop};
 
@@ -16,9 +16,13 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/databases");
 /// The kinds that the manual has no example of, and that nothing generates here.
 const THE_REST: &str = "
 {type: MeshZoneAddress, mesh: default, name: gate, spec: {address: 127.0.0.1, port: 10001}}
----
-{type: Workload, mesh: default, name: batch, spec: {}}
 ";
+
+const ROLLED_OUT: &str = "
+type: MeshTimeout
+mesh: shop
+name: staged
+spec: {to: [{targetRef: {kind: Mesh}, default: {idleTimeout: 7s}}]}";
 
 fn kinds() -> impl Iterator<Item = Kind> {
     core_kinds().into_iter().chain(ursa_policies::kinds())
@@ -140,16 +144,20 @@ async fn record() {
         examples::apply_all(&zone);
         zone.apply(THE_REST).unwrap();
         global.apply(&format!("{}---\n{}", shop::mesh("1h"), zone.ctl(&["export"], "").unwrap())).unwrap();
-        zone.process.set("URSA_MULTIZONE_ZONE_GLOBAL_ADDRESS", address);
+        // The export has replaced global's signing key.
+        let token = global.token("zone", json!({"zone": "east", "scope": ["cp"]})).await.unwrap();
+        zone.process.set("URSA_MULTIZONE_ZONE_GLOBAL_ADDRESS", address).set("URSA_MULTIZONE_ZONE_KDS_TOKEN", token);
         zone.start().await.unwrap();
         let (ingress, egress) =
             (Proxy::ingress(&global, &zone, Variant::Delta), Proxy::egress(&global, &zone, Variant::Delta));
         let (_ingress, _egress, _client) = tokio::join!(ingress, egress, shop::client(&zone, Variant::Delta));
 
+        global.ctl(&["apply", "-f", "-", "--stages=east", "--wait"], ROLLED_OUT).unwrap();
+
         let has_every_kind = async || {
             let both = [contents(&global).await?, contents(&zone).await?];
-            // Only Kubernetes' Services give rise to a ServiceAddress.
-            let wanted = kinds().filter(|kind| !kind.is::<ServiceAddress>());
+            // Only Kubernetes' Services give rise to a ServiceAddress, and a Pin goes when its rollout ends.
+            let wanted = kinds().filter(|kind| !kind.is::<ServiceAddress>() && !kind.is::<Pin>());
             let missing = Vec::from_iter(wanted.filter(|kind| !both.iter().any(|it| it.contains_key(kind.name))));
             ensure!(missing.is_empty(), "nothing makes {missing:?}; add it to THE_REST");
             Ok(())
