@@ -29,7 +29,7 @@ pub struct Cause {
     /// What they changed that Envoy might refuse.
     pub suspects: Arc<[Key]>,
     /// When translation took up the first of them.
-    began: Option<Instant>,
+    pub(super) began: Option<Instant>,
 }
 
 impl Cause {
