@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use prost::bytes::Bytes;
 use tokio::sync::watch;
 use ursa_model::{
-    Key, Kind, Registry, Spec, Str, Zone,
+    Key, Kind, Registry, Resource, Spec, Str, Zone,
     rollout::{Pin, Rollout},
 };
 use ursa_store::{Snapshot, Store};
@@ -46,6 +46,8 @@ type Named = (Str, Audience, Arc<Item>);
 pub(crate) struct Item {
     key: Key,
     encoded: Encoded,
+    /// What Kuma gets in its place, if it uses a field that Kuma lacks, and what is lost by that.
+    downgraded: Option<(Bytes, &'static str)>,
     for_kuma: OnceLock<Result<Bytes, String>>,
     /// The zone that it is relayed from, which does not get it back.
     home: Option<Str>,
@@ -55,12 +57,17 @@ impl Item {
     /// Fails, with the reason, if it does not fit the peer's form or is over `limit`.
     pub fn bytes(&self, takes_json: bool, limit: usize) -> Result<Bytes, String> {
         let Encoded { bytes, .. } = &self.encoded;
-        let convert = || codec::for_kuma(self.key.kind, bytes).map_err(|error| format!("Kuma cannot take it: {error}"));
+        let plain = self.downgraded.as_ref().map_or(bytes, |(plain, _)| plain);
+        let convert = || codec::for_kuma(self.key.kind, plain).map_err(|error| format!("Kuma cannot take it: {error}"));
         let bytes = if takes_json { bytes.clone() } else { self.for_kuma.get_or_init(convert).clone()? };
         if bytes.len() > limit {
             return Err(format!("it has {} bytes, and the other side takes {limit} in one message", bytes.len()));
         }
         Ok(bytes)
+    }
+
+    pub fn lost_on_kuma(&self) -> Option<&'static str> {
+        self.downgraded.as_ref().map(|(_, loss)| *loss)
     }
 }
 
@@ -183,7 +190,10 @@ impl Cataloguer {
         for (original, audience) in audience::versions(key, now)? {
             let Some(copy) = self.direction.export(&original, now)? else { continue };
             let home = home_zone(&original).filter(|_| self.direction == Direction::Down).cloned();
-            let item = Item { key: key.clone(), encoded: codec::encode(&copy)?, for_kuma: OnceLock::new(), home };
+            let encode = |(spec, loss)| codec::encode(&Resource { spec, ..copy.clone() }).map(|it| (it.bytes, loss));
+            let downgraded = (key.kind.codec.for_kuma)(&copy.spec).map(encode).transpose()?;
+            let encoded = codec::encode(&copy)?;
+            let item = Item { key: key.clone(), encoded, downgraded, for_kuma: OnceLock::new(), home };
             items.push((wire_name(&copy.key), audience, Arc::new(item)));
         }
         Ok(items)

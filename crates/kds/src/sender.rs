@@ -7,7 +7,7 @@ use ursa_model::{Config, Kind, Registry, Spec, Str, insight::StatsByType, zone::
 
 use crate::{
     MAX_UNSYNCED,
-    catalog::{Catalog, Shelf},
+    catalog::{Catalog, Item, Shelf},
     codec,
     export::Direction,
     greeting::Greeting,
@@ -47,7 +47,7 @@ pub(crate) struct Report {
     pub held_back: String,
     /// What an Ursa peer says that it has not applied.
     told: Arc<[Unsynced]>,
-    /// What a Kuma peer was not sent, by wire name. The empty name has what befell a whole response.
+    /// What a Kuma peer was not sent, or not whole, by wire name. The empty name has what befell a whole response.
     noted: Arc<BTreeMap<(Kind, Str), Unsynced>>,
 }
 
@@ -132,7 +132,7 @@ impl Sender {
             for (name, item) in shelf.changes_since(sent.as_ref().unwrap_or(&Shelf::default()), &self.zone) {
                 match item.map(|item| item.bytes(batches, limit)).transpose() {
                     Ok(bytes) => {
-                        self.report.note(kind, &name, None);
+                        self.report.note(kind, &name, item.filter(|_| !batches).and_then(Item::lost_on_kuma));
                         changes.push((name, bytes));
                     }
                     Err(reason) if batches => changes.push((name.clone(), Some(codec::withheld(&name, reason)))),

@@ -38,6 +38,11 @@ pub trait Spec: Data {
 
     /// Hides inline keys, for a reader who is not an admin.
     fn redact(&mut self) {}
+
+    /// For a spec that uses a field which Kuma lacks: a safe one without it, and a sentence on what is lost.
+    fn for_kuma(&self) -> Option<(Self, &'static str)> {
+        None
+    }
 }
 
 /// The status of a kind that has none.
@@ -121,6 +126,7 @@ pub struct Codec {
     pub validate: fn(&Body, &Key, &Labels, &mut Check<'_>),
     pub complete: fn(Body) -> Body,
     pub redact: fn(Body) -> Body,
+    pub for_kuma: fn(&Body) -> Option<(Body, &'static str)>,
 }
 
 impl Codec {
@@ -133,6 +139,7 @@ impl Codec {
             has_status: || std::any::TypeId::of::<S::Status>() != std::any::TypeId::of::<NoStatus>(),
             complete: |body| body.edited(S::complete),
             redact: |body| body.edited(S::redact),
+            for_kuma: |body| body.get::<S>()?.for_kuma().map(|(spec, loss)| (Body::new(spec), loss)),
             validate: |body, key, labels, check| {
                 if let Some(spec) = body.get::<S>() {
                     spec.validate(key, labels, check);

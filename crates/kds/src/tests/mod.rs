@@ -1,3 +1,4 @@
+mod fallbacks;
 mod machines;
 mod network;
 mod questions;

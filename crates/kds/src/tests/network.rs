@@ -67,7 +67,7 @@ impl EnvoyAdmin for Echo {
     }
 }
 
-fn serve(router: axum::Router, stop: &CancellationToken) -> u16 {
+pub(super) fn serve(router: axum::Router, stop: &CancellationToken) -> u16 {
     let certified = ursa_identity::self_signed_server(&["localhost"], Timestamp::now()).unwrap();
     let config = tls::server_config(&Identity::new(certified.cert_pem, certified.key_pem), None).unwrap();
     let listener = ursa_net::bind("127.0.0.1", 0).unwrap();

@@ -37,7 +37,7 @@ impl Link {
     }
 
     /// Checks a batch's cluster id, and records the batch in the commit that applies it.
-    pub fn advance(batch: &Batch, snapshot: &Snapshot, commit: &mut Commit) -> Result<(), Stranger> {
+    pub fn advance(batch: &Batch, from_ursa: bool, snapshot: &Snapshot, commit: &mut Commit) -> Result<(), Stranger> {
         let mut link = Self::read(snapshot);
         let key = Key::global::<Config>(Config::CLUSTER_ID);
         let offered = match batch.arrivals.get(&key) {
@@ -48,7 +48,8 @@ impl Link {
         if let Some(joined) = link.cluster_id.take().filter(|joined| Some(joined) != offered.as_ref()) {
             return Err(Stranger::OtherCluster { joined, offered: offered.unwrap_or_default() });
         }
-        let last_commit = batch.commit_id.clone().or(link.last_commit);
+        // After a sync from Kuma the zone holds no commit of Ursa's, so a later Ursa global need know none.
+        let last_commit = batch.commit_id.clone().or(link.last_commit).filter(|_| from_ursa);
         let watermark = batch.watermark.unwrap_or(link.watermark);
         Self { synced: link.synced || batch.synced, cluster_id: offered, last_commit, watermark, held_back: false }
             .write(snapshot, commit);

@@ -2,6 +2,7 @@
 
 mod ask;
 mod dial;
+mod left_out;
 mod link;
 mod regroup;
 mod session;

@@ -18,7 +18,7 @@ use ursa_observe::metrics::METRICS;
 use ursa_store::Store;
 
 use super::{
-    Channel, Dial, Settings, Token,
+    Channel, Dial, Settings, Token, left_out,
     link::{Link, Stranger},
     regroup::Regrouping,
 };
@@ -118,7 +118,7 @@ impl Session<'_> {
         if let Some(id) = last_commit.and_then(|id| id.parse().ok()) {
             request.metadata_mut().insert(greeting::LAST_COMMIT_HEADER, id);
         }
-        let (headers, mut responses, _) = line.sync().global_to_zone_sync(request).await?.into_parts();
+        let (headers, responses, _) = line.sync().global_to_zone_sync(request).await?.into_parts();
         tracing::info!(global = %self.settings.global, "connected to global");
         let _connected = Connected::new();
 
@@ -127,8 +127,9 @@ impl Session<'_> {
         let (direction, is_ursa) = (Direction::Down, greeting::has_feature(&headers, greeting::BATCHES));
         let inbox =
             Inbox { store, zone, direction, receiver, answers: answers.clone(), unsynced, drift_check_interval };
+        let mut responses = left_out::watch(responses, zone, &answers, !is_ursa);
         let guard = |batch: &_, snapshot: &_, commit: &mut _| {
-            Link::advance(batch, snapshot, commit)?;
+            Link::advance(batch, is_ursa, snapshot, commit)?;
             if lost_commit { Err(Stranger::LostCommit.into()) } else { Ok(()) }
         };
         let stopped = tokio::select! {

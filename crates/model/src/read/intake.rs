@@ -16,6 +16,8 @@ pub(super) struct Intake<'a> {
     first_lines: BTreeMap<Key, usize>,
     documents: Vec<Document>,
     faults: Vec<Fault>,
+    /// If it is there, documents go here with their lines, instead of being validated.
+    pub unchecked: Option<Vec<(usize, serde_json::Value)>>,
 }
 
 /// The resource that is being parsed.
@@ -30,7 +32,18 @@ impl<'a> Intake<'a> {
     pub fn new(decoder: &'a Decoder) -> Self {
         let current = Scale { line: 1, weight: 0, spoiled: false };
         let (waiting, waiting_weight, count, over_limit, first_lines, documents, faults) = Default::default();
-        Self { decoder, current, waiting, waiting_weight, count, over_limit, first_lines, documents, faults }
+        Self {
+            decoder,
+            current,
+            waiting,
+            waiting_weight,
+            count,
+            over_limit,
+            first_lines,
+            documents,
+            faults,
+            unchecked: None,
+        }
     }
 
     pub fn limits(&self) -> &'a Limits {
@@ -85,6 +98,15 @@ impl<'a> Intake<'a> {
         if self.faults.is_empty() { Ok(self.documents) } else { Err(self.faults) }
     }
 
+    pub fn finish_unchecked(
+        mut self,
+        parsed: Result<(), Fault>,
+    ) -> Result<Vec<(usize, serde_json::Value)>, Vec<Fault>> {
+        self.validate_waiting();
+        let documents = self.unchecked.take().unwrap_or_default();
+        self.finish(parsed).map(|_| documents)
+    }
+
     fn refuse(&mut self, line: usize, reason: String) -> Fault {
         self.over_limit = true;
         Fault::at(line, reason)
@@ -92,6 +114,9 @@ impl<'a> Intake<'a> {
 
     fn validate_waiting(&mut self) {
         self.waiting_weight = 0;
+        if let Some(unchecked) = &mut self.unchecked {
+            return unchecked.extend(self.waiting.drain(..).map(|node| (node.line, node.to_value())));
+        }
         for node in std::mem::take(&mut self.waiting) {
             if self.faults.len() >= MOST_FINDINGS {
                 return self.faults.truncate(MOST_FINDINGS);

@@ -21,6 +21,11 @@ const LEFT_OUT: [(&str, &str, &str); 17] = [
 
 const GATEWAY: &str = "a delegated gateway";
 
+/// The kinds that are left out, and that a Kuma global sends to its zones.
+pub fn left_out_and_synced() -> impl Iterator<Item = &'static str> {
+    LEFT_OUT.iter().map(|(name, ..)| *name).filter(|name| !["MeshGatewayConfig", "MeshGatewayInstance"].contains(name))
+}
+
 /// If `word` is the name or the plural of a kind that is left out, a sentence that names its replacement.
 pub fn replacement_for(word: &str) -> Option<String> {
     let is_word = |name: &str| name.replace('-', "").eq_ignore_ascii_case(&word.replace('-', ""));

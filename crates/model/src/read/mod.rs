@@ -20,7 +20,7 @@ use std::{collections::BTreeMap, fmt};
 
 pub use decode::{Decoded, Decoder};
 use intake::Intake;
-pub use left_out::replacement_for;
+pub use left_out::{left_out_and_synced, replacement_for};
 use node::Node;
 pub(crate) use schema::decode_part;
 
@@ -115,18 +115,17 @@ pub type Variables = BTreeMap<String, String>;
 impl Decoder {
     /// Reads a file: YAML documents, JSON, JSON lines, or lists as the API returns them, in UTF-8, 16 or 32.
     pub fn read(&self, bytes: &[u8], variables: &Variables) -> Result<Vec<Document>, Vec<Fault>> {
-        let limits = self.limits();
-        if bytes.len() > limits.apply_bytes {
-            return Err(vec![Fault::at(1, limits.apply_too_big())]);
-        }
-        let text = text::decode(bytes).map_err(|fault| vec![fault])?;
         let mut intake = Intake::new(self);
-        let parsed = if variables.is_empty() && json::count(&text).is_ok() {
-            json::Parser::new(&text, &mut intake).resources(0)
-        } else {
-            yaml::parse(&text, variables, &mut intake)
-        };
+        let parsed = parse(bytes, variables, &mut intake);
         intake.finish(parsed)
+    }
+
+    /// Reads the same files, and gives each document as it is written, with its line. Only the syntax is checked.
+    pub fn read_unchecked(&self, bytes: &[u8]) -> Result<Vec<(usize, serde_json::Value)>, Vec<Fault>> {
+        let mut intake = Intake::new(self);
+        intake.unchecked = Some(Vec::new());
+        let parsed = parse(bytes, &Variables::new(), &mut intake);
+        intake.finish_unchecked(parsed)
     }
 
     /// Parses a request body that must be one JSON value.
@@ -138,5 +137,17 @@ impl Decoder {
         let mut intake = Intake::new(self);
         let node = json::Parser::new(&text, &mut intake).node(0, false).map_err(|fault| vec![fault])?;
         intake.finish(Ok(())).map(|_| node.to_value())
+    }
+}
+
+fn parse(bytes: &[u8], variables: &Variables, intake: &mut Intake<'_>) -> Result<(), Fault> {
+    if bytes.len() > intake.limits().apply_bytes {
+        return Err(Fault::at(1, intake.limits().apply_too_big()));
+    }
+    let text = text::decode(bytes)?;
+    if variables.is_empty() && json::count(&text).is_ok() {
+        json::Parser::new(&text, intake).resources(0)
+    } else {
+        yaml::parse(&text, variables, intake)
     }
 }

@@ -226,4 +226,13 @@ impl Spec for MeshLoadBalancingStrategy {
     fn validate(&self, _: &Key, labels: &Labels, check: &mut Check<'_>) {
         validate::policy(self, labels, check);
     }
+
+    /// The `localZone` around a topology goes with it, since an empty one would end failover.
+    fn for_kuma(&self) -> Option<(Self, &'static str)> {
+        let mut plain = self.clone();
+        for awareness in plain.to.iter_mut().filter_map(|to| to.default.locality_awareness.as_mut()) {
+            awareness.local_zone.take_if(|local| local.topology.is_some());
+        }
+        (plain != *self).then_some((plain, "sent without localZone.topology, which Kuma lacks"))
+    }
 }
