@@ -26,7 +26,8 @@ impl Codec {
     /// `None` for an object that is not a resource, such as another program's ConfigMap, or one in the wrong namespace.
     pub fn key(&self, kind: Kind, object: &DynamicObject) -> Option<Key> {
         let (place, remainder) = (Place::of(kind, object), self.remainder(object));
-        let foreign = Form::of(kind) == Form::ConfigMap && remainder.name.is_none() && place.name != Config::CLUSTER_ID;
+        let is_kumas = place.name == Config::CLUSTER_ID || Config::mesh_of_kumas_addresses(&place.name).is_some();
+        let foreign = Form::of(kind) == Form::ConfigMap && remainder.name.is_none() && !is_kumas;
         if foreign || is_system_only(kind) && !self.is_trusted(&place.namespace) {
             return None;
         }
@@ -34,7 +35,16 @@ impl Codec {
         let labelled = object.labels().get(label::MESH).map(Str::from);
         let mesh = remainder.mesh.or(field).or(labelled).unwrap_or("default".into());
         let mesh = if kind.scope == Scope::Mesh { mesh } else { Str::default() };
-        Some(Key::new(kind, mesh, remainder.name.unwrap_or_else(|| place.natural_name())))
+        let name = remainder.name.or_else(|| self.is_kumas_copy(&place, object).then(|| place.name.clone()));
+        Some(Key::new(kind, mesh, name.unwrap_or_else(|| place.natural_name())))
+    }
+
+    /// Kuma keeps a copy from global under its synced name, with no annotation to say so. Read under that name, the
+    /// object goes on as the copy, with the addresses in its status.
+    fn is_kumas_copy(&self, place: &Place, object: &DynamicObject) -> bool {
+        place.namespace == self.system_namespace
+            && object.labels().get(label::ORIGIN).is_some_and(|origin| origin == label::ORIGIN_GLOBAL)
+            && place.name.rsplit_once('-').is_some_and(|(_, hash)| hash.len() == 16)
     }
 
     /// Reads what is stored, as far as it can be read. The error holds none of the content.

@@ -15,16 +15,19 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, sleep_until},
 };
+use ursa_model::{ServiceAddress, Spec};
 use ursa_store::{Committed, Error, Store, journal::Follower};
 use watches::News;
 
 use crate::convert::objects::{Id, Sort};
 
 const RETRY_AFTER: Duration = Duration::from_secs(2);
+const ADDRESSES_WITHIN: Duration = Duration::from_secs(30);
 const QUEUE: usize = 4096;
 const STATUSES_AT_ONCE: usize = 8;
 
 /// Runs until the store closes. `listed` hears when every watch has listed once; until then nothing is written.
+/// In a cluster that Kuma ran until now, it also waits for the Services' addresses, which Kuma does not store.
 pub async fn run(client: Client, store: Store, planner: Planner, listed: oneshot::Sender<()>) {
     let ((news, heard), (notices, to_publish)) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
     let instance = store.instance_id().to_string();
@@ -60,7 +63,11 @@ impl Runner {
             unlisted.retain(|sort| !matches!(&news, News::Listed(done, _) if done == sort));
             self.take(news);
         }
-        _ = listed.send(());
+        let is_first_run = self.store.snapshot().count(ServiceAddress::kind()) == 0;
+        let (mut listed, patience) = (Some(listed), Instant::now() + ADDRESSES_WITHIN);
+        if let Some(listed) = listed.take_if(|_| !is_first_run) {
+            _ = listed.send(());
+        }
 
         let (mut snapshots, mut membership, mut term) = (self.store.watch(), self.store.membership(), None);
         let (mut batch, mut follower) = (Vec::new(), None);
@@ -76,8 +83,12 @@ impl Runner {
             } else {
                 self.planner.stand_by(&now);
             }
+            if let Some(listed) = listed.take_if(|_| self.planner.has_addresses(&now) || patience <= Instant::now()) {
+                _ = listed.send(());
+            }
             let due = self.failed.due;
             tokio::select! {
+                () = sleep_until(patience), if listed.is_some() => {}
                 count = heard.recv_many(&mut batch, QUEUE) => if count == 0 { return None },
                 changed = snapshots.changed() => changed.ok()?,
                 changed = membership.changed() => changed.ok()?,

@@ -131,6 +131,10 @@ impl Planner {
         (self.unsettled, self.unreported) = Default::default();
     }
 
+    pub(super) fn has_addresses(&self, now: &Snapshot) -> bool {
+        self.claims.keys().filter_map(Slot::of_address).all(|key| now.contains(key))
+    }
+
     /// The next plan looks at everything.
     pub(super) fn doubt_all(&mut self) {
         self.unsettled.extend(self.claims.keys().chain(self.stored.keys()).cloned());

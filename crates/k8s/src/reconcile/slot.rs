@@ -36,6 +36,10 @@ impl Slot {
     pub fn of(key: &Key) -> Self {
         Self(if key.kind.internal { key.clone() } else { Key { mesh: Str::default(), ..key.clone() } })
     }
+
+    pub fn of_address(&self) -> Option<&Key> {
+        self.0.kind.is::<ServiceAddress>().then_some(&self.0)
+    }
 }
 
 /// What one source wants of a slot.

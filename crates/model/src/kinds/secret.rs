@@ -27,6 +27,11 @@ const SECRET_FLOW: Flow = Flow { keeps_name: true, ..Flow::DOWN };
 impl Config {
     /// The entry that tells one installation from another. Zones adopt global's.
     pub const CLUSTER_ID: &str = "kuma-cluster-id";
+
+    /// If `name` is the entry in which Kuma keeps a mesh's virtual addresses, that mesh.
+    pub fn mesh_of_kumas_addresses(name: &str) -> Option<&str> {
+        name.strip_prefix("kuma-")?.strip_suffix("-dns-vips")
+    }
 }
 
 impl Secret {

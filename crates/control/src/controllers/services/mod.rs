@@ -4,6 +4,7 @@ mod addresses;
 mod candidates;
 mod generate;
 mod hostnames;
+mod inherited;
 mod multi_zone;
 mod propagation;
 mod status;

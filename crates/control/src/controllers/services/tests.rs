@@ -212,6 +212,16 @@ fn tags_here_and_in_other_zones_get_addresses_unless_the_mesh_is_exclusive() {
 }
 
 #[test]
+fn a_tag_keeps_the_address_that_kuma_gave_it() {
+    let config = json!({"0:web": {"address": "240.0.0.5"}, "1:db": {"address": "240.0.0.6"}}).to_string();
+    let kumas = Resource::new("", "kuma-m-dns-vips", ursa_model::Config { config });
+    let bench =
+        zone(&settings(), [mesh("Disabled"), kumas, dataplane("a", "web", "Ready"), dataplane("b", "db", "Ready")]);
+    let [web, db] = ["web", "db"].map(|name| bench.now.typed::<ServiceVip>("m", name).unwrap().ip.clone());
+    assert!(web == "240.0.0.5" && db != "240.0.0.6", "{web} {db}");
+}
+
+#[test]
 fn a_multi_zone_service_lists_services_of_every_zone_and_a_copy_keeps_its_spec() {
     let labels = [(label::ORIGIN, "global"), (label::ZONE, "west"), (label::DISPLAY_NAME, "web")];
     let copy = resource::<MeshService>("m", "web-1234", json!({"state": "Available"})).with_labels(labels);

@@ -10,7 +10,9 @@ use ursa_store::{Commit, Snapshot};
 use ursa_translate::service::virtual_addresses;
 
 use super::{
-    Settings, addresses, service_kinds,
+    Settings, addresses,
+    inherited::Inherited,
+    service_kinds,
     tag_services::{self, TagServices},
 };
 use crate::controllers::{
@@ -23,6 +25,7 @@ pub(super) struct Vips {
     zone: Str,
     settings: Settings,
     tag_services: TagServices,
+    inherited: Inherited,
     /// Of every kind and mesh, as the ranges may overlap.
     taken: Tally<IpAddr>,
     /// Those whose range is full.
@@ -32,11 +35,12 @@ pub(super) struct Vips {
 
 impl Vips {
     pub fn new(zone: &Str, settings: &Settings) -> Self {
-        let (tag_services, taken, waiting, unsettled) = Default::default();
-        Self { zone: zone.clone(), settings: settings.clone(), tag_services, taken, waiting, unsettled }
+        let (tag_services, inherited, taken, waiting, unsettled) = Default::default();
+        Self { zone: zone.clone(), settings: settings.clone(), tag_services, inherited, taken, waiting, unsettled }
     }
 
     fn take_in(&mut self, before: &Snapshot, now: &Snapshot) {
+        self.inherited.update(before, now);
         let holders = service_kinds().into_iter().chain([ServiceVip::kind()]);
         for change in holders.flat_map(|kind| now.changes_of(kind, before)) {
             let [old, new] = [&change.old, &change.new].map(|side| side.as_deref().map(held_by).unwrap_or_default());
@@ -64,7 +68,8 @@ impl Controller for Vips {
         let (settings, mut proposed) = (&self.settings, BTreeSet::new());
         let mut pick = |range, key: &Key| {
             let is_taken = |address| self.taken.contains(&address) || proposed.contains(&address);
-            let address = addresses::pick(range, &key.to_string(), is_taken);
+            let inherited = self.inherited.of(key).filter(|address| !is_taken(*address));
+            let address = inherited.or_else(|| addresses::pick(range, &key.to_string(), is_taken));
             if address.is_none() && self.waiting.insert(key.clone()) {
                 tracing::warn!(%key, %range, "no virtual address is left in the range; set a larger one");
             }
