@@ -1,4 +1,4 @@
-.PHONY: bench build demo dist fuzz test-binaries test test-envoys test-faults test-kubernetes test-limits test-openapi test-transparent simulate soak record-databases test-databases lint-deploy lint
+.PHONY: bench build demo dist fuzz test-binaries test test-envoys test-faults test-kubernetes test-kuma test-limits test-openapi test-transparent simulate soak record-databases test-databases lint-deploy lint
 
 build:
 	cargo build --locked --workspace
@@ -67,6 +67,16 @@ test-kubernetes: test-binaries
 	@scripts/envoy >/dev/null
 	cargo test --locked --workspace --test kubernetes
 
+# Beside Kuma 2.14, whose kuma-cp, kuma-dp and kumactl are in the folder KUMA_BIN. It takes root, to run with no network.
+test-kuma:
+	@test -x "$(KUMA_BIN)/kuma-cp" || { echo "KUMA_BIN must name a folder with kuma-cp, kuma-dp and kumactl" >&2; exit 1; }
+	@scripts/postgres
+	@scripts/kubernetes >/dev/null
+	@scripts/envoy >/dev/null
+	cargo build --locked --workspace --bins --test kuma
+	KUMA_BIN="$$(realpath "$(KUMA_BIN)")" scripts/isolated \
+	  cargo test --locked --offline --workspace --test kuma -- --test-threads=2 $(ARGS)
+
 # With real iptables, in network namespaces of their own. It takes root.
 test-transparent: test-binaries
 	cargo test --locked --workspace --test suite -- --ignored transparent::
@@ -90,7 +100,7 @@ lint-deploy:
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --lib --bins --tests -- --deny warnings
-	cargo clippy --locked --workspace --test corpus --test faults --test kubernetes --test simulation -- --deny warnings
+	cargo clippy --locked --workspace --test corpus --test faults --test kubernetes --test kuma --test simulation -- --deny warnings
 	shellcheck .ci/run scripts/*
 	ruff check e2e
 	ruff format --check e2e

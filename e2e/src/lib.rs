@@ -5,6 +5,7 @@
 mod app;
 mod cluster;
 mod control_plane;
+mod kuma;
 mod postgres;
 mod process;
 mod proxy;
@@ -23,6 +24,7 @@ use anyhow::{Result, bail, ensure};
 pub use app::Protocol;
 pub use cluster::Cluster;
 pub use control_plane::ControlPlane;
+pub use kuma::{Make, kuma_program};
 pub use postgres::PostgresServer;
 pub use process::{Process, binary};
 pub use proxy::{Proxy, Variant, envoy};
@@ -34,9 +36,10 @@ pub use workload::{Service, Workload};
 /// Only so that a broken test ends.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Tries until `attempt` succeeds, and otherwise fails as its last try did.
+/// Tries until `attempt` succeeds, and otherwise fails as its last try did. `PATIENCE_SECONDS` allows for a busy machine.
 pub async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+    let given = std::env::var("PATIENCE_SECONDS").ok().and_then(|seconds| seconds.parse().ok());
+    let deadline = Instant::now() + given.map_or(PATIENCE, Duration::from_secs);
     loop {
         match attempt().await {
             Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(25)).await,

@@ -27,7 +27,7 @@ pub fn binary(name: &str) -> Result<PathBuf> {
 pub struct Process {
     pub name: String,
     pub env: BTreeMap<String, String>,
-    program: PathBuf,
+    pub(crate) program: PathBuf,
     home: TempDir,
     arguments: Vec<String>,
     child: Option<Child>,
@@ -56,8 +56,18 @@ impl Process {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command.env_clear().env("HOME", self.home()).envs(&self.env).current_dir(self.home()).stdin(Stdio::null());
+        command.env_clear().env("HOME", self.home()).current_dir(self.home()).stdin(Stdio::null());
+        if self.is_kumas() {
+            command.envs(self.env.iter().map(|(name, value)| (name.replace("URSA_", "KUMA_"), value)));
+            command.env("KUMA_REPORTS_ENABLED", "false");
+        } else {
+            command.envs(&self.env);
+        }
         command
+    }
+
+    pub(crate) fn is_kumas(&self) -> bool {
+        self.program.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"kuma"))
     }
 
     pub fn start(&mut self, arguments: &[&str]) -> Result<()> {
@@ -83,13 +93,14 @@ impl Process {
         arguments: &[&str],
     ) -> Result<()> {
         fs::write(self.home().join("resource.json"), resource.to_string())?;
+        self.start_with_token(zone, token, &[arguments, &["--dataplane-file=resource.json"]].concat())
+    }
+
+    pub(crate) fn start_with_token(&mut self, zone: &ControlPlane, token: &str, arguments: &[&str]) -> Result<()> {
         fs::write(self.home().join("token"), token)?;
         let address = format!("--cp-address=https://localhost:{}", zone.xds_port);
         let trust = format!("--ca-cert-file={}", zone.certificate());
-        self.start(
-            &[arguments, &[&address, &trust, "--dataplane-file=resource.json", "--dataplane-token-file=token"]]
-                .concat(),
-        )
+        self.start(&[arguments, &[&address, &trust, "--dataplane-token-file=token"]].concat())
     }
 
     pub fn id(&self) -> Option<u32> {

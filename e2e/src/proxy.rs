@@ -1,4 +1,4 @@
-//! Real Envoys, each under `ursa-dp`.
+//! Real Envoys, each under the launcher of its zone's make.
 
 use std::{fs, sync::LazyLock};
 
@@ -48,12 +48,21 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn ingress(global: &ControlPlane, zone: &ControlPlane, variant: Variant) -> Result<Self> {
+        Self::ingress_named("ingress", global, zone, variant).await
+    }
+
+    pub async fn ingress_named(
+        name: &str,
+        global: &ControlPlane,
+        zone: &ControlPlane,
+        variant: Variant,
+    ) -> Result<Self> {
         let (address, port) = (next_address(), free_port()?);
         let networking =
             json!({"address": address, "port": port, "advertisedAddress": address, "advertisedPort": port});
-        let resource = json!({"type": "ZoneIngress", "name": "ingress", "networking": networking});
+        let resource = json!({"type": "ZoneIngress", "name": name, "networking": networking});
         let token = global.token("zone", json!({"zone": zone.process.name, "scope": ["ingress"]})).await?;
-        Self::start(zone, "ingress", "/zoneingresses/ingress".into(), resource, &token, variant).await
+        Self::start(zone, "ingress", format!("/zoneingresses/{name}"), resource, &token, variant).await
     }
 
     pub async fn egress(global: &ControlPlane, zone: &ControlPlane, variant: Variant) -> Result<Self> {
@@ -83,18 +92,32 @@ impl Proxy {
             return Ok(Self { process, path, readiness_port, bare_envoy: Some(bare) });
         }
         let mut process = Process::new(&name, "ursa-dp")?;
+        let mut transport = Some(format!("--xds-transport={}", variant.transport()));
+        if zone.process.is_kumas() {
+            (process.program, transport) = (crate::kuma_program("kuma-dp")?, None);
+            process.set("KUMA_DNS_ENABLED", false).set("KUMA_APPLICATION_PROBE_PROXY_PORT", 0);
+        }
         process.set("URSA_READINESS_PORT", readiness_port);
         process.set("URSA_DATAPLANE_RUNTIME_ENVOY_XDS_TRANSPORT_PROTOCOL_VARIANT", variant.api_type());
         let arguments = [
             "run",
             &format!("--proxy-type={role}"),
-            &format!("--xds-transport={}", variant.transport()),
             &format!("--binary-path={}", envoy()?),
-            "--work-dir=.",
+            &format!("--work-dir={}", process.home().display()),
             "--concurrency=1",
             "--drain-time=1s",
         ];
-        process.start_against(zone, &resource, token, &arguments)?;
+        let arguments = [&arguments, transport.as_deref().as_slice()].concat();
+        // A pod brings no resource. If an ingress did, Kuma would withdraw its services each time that it connected.
+        let on_kubernetes = zone.process.env.get("URSA_STORE_TYPE").is_some_and(|store| store == "kubernetes");
+        if zone.process.is_kumas() && (role == "ingress" || on_kubernetes) {
+            eventually(async || zone.apply(&resource.to_string())).await?;
+            let flags = ["name", "mesh"].map(|field| Some(format!("--{field}={}", resource[field].as_str()?)));
+            let flags = flags.iter().flatten().map(String::as_str);
+            process.start_with_token(zone, token, &Vec::from_iter(arguments.into_iter().chain(flags)))?;
+        } else {
+            process.start_against(zone, &resource, token, &arguments)?;
+        }
         Ok(Self { process, path, readiness_port, bare_envoy: None })
     }
 

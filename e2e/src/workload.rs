@@ -61,7 +61,8 @@ impl Workload {
         let networking = json!({"address": address, "inbound": inbound, "outbound": outbound.collect::<Value>()});
         let mut resource = json!({"type": "Dataplane", "mesh": mesh, "name": name, "networking": networking});
         edit(&mut resource);
-        let token = eventually(async || zone.token("dataplane", json!({"mesh": mesh, "name": name})).await).await?;
+        let claims = json!({"mesh": mesh, "name": name, "workload": resource["labels"]["kuma.io/workload"].as_str().unwrap_or("")});
+        let token = eventually(async || zone.token("dataplane", claims.clone()).await).await?;
         let proxy =
             Proxy::start(zone, "dataplane", format!("/meshes/{mesh}/dataplanes/{name}"), resource, &token, variant)
                 .await?;

@@ -82,6 +82,8 @@ impl Options {
 /// Prints nothing until all is read, so that a failure leaves no file that looks whole.
 pub fn run(session: &Session, options: &Options) -> Result<()> {
     let client = session.client()?;
+    let is_global = options.federates()
+        && client.json::<serde_json::Value>(&["config"], &[]).is_ok_and(|it| it["mode"] == "global");
     let mut documents = Vec::new();
     for r#type in client.json::<Catalogue>(&["_resources"], &[])?.resources.iter().filter(|each| options.includes(each))
     {
@@ -89,7 +91,9 @@ pub fn run(session: &Session, options: &Options) -> Result<()> {
         for (item, json) in listing.parse::<Item>()?.iter().zip(&listing.items) {
             // Each control plane makes its own.
             let local = r#type.name == "GlobalSecret" && [ENVOY_ADMIN_CA, "inter-cp-ca"].contains(&item.name.as_str());
-            if local && options.federates() {
+            // Without its origin, a zone's own policy would come back as one for every zone.
+            let of_a_zone = is_global && item.labels.has(label::ORIGIN, label::ORIGIN_ZONE);
+            if local && options.federates() || of_a_zone {
                 continue;
             }
             let mut document = Tree::parse(json.get())?;

@@ -11,6 +11,7 @@ mod generate;
 mod get;
 mod history;
 mod inspect;
+pub mod migrate;
 mod output;
 mod preview;
 mod reference;
@@ -110,6 +111,9 @@ enum Command<Extra: Subcommand> {
     Config(config::Command),
     /// Print a control plane's resources, to back them up or to move them to global
     Export(export::Options),
+    /// Prepare to replace a Kuma
+    #[command(subcommand)]
+    Migrate(migrate::Command),
     /// Let a zone sync with a new or restored global, which deletes from the zone what that global lacks
     AcceptGlobal,
     /// Show the versions of this program and of the control plane
@@ -173,6 +177,7 @@ fn run<Extra: Subcommand>(
         Command::Rotate(command) => rotate::run(session, &command),
         Command::Config(command) => config::run(session, command),
         Command::Export(options) => export::run(session, &options),
+        Command::Migrate(command) => preview::exit(migrate::run(session, &command)),
         Command::AcceptGlobal => {
             session.client()?.post(&["_accept-global"], &[], json!({}).to_string())?;
             print("The zone will sync with the global control plane that it reaches next.\n")

@@ -3,6 +3,7 @@
 mod connection;
 mod history;
 mod keyring;
+mod kuma;
 mod lease;
 mod ledger;
 mod listener;
@@ -19,6 +20,7 @@ mod write;
 use std::path::PathBuf;
 
 pub use keyring::{BadKeyring, Keyring, SealError};
+pub use kuma::{KumaDatabase, KumaRow};
 pub use ledger::SqlLedger;
 pub use postgres::{Postgres, TlsMode};
 pub use sqlite::Sqlite;

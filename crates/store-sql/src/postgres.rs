@@ -53,6 +53,10 @@ impl Postgres {
     }
 
     pub(crate) fn connections(&self) -> Connections {
+        Connections::new(Target::Postgres(Box::new(self.options())))
+    }
+
+    pub(crate) fn options(&self) -> PgConnectOptions {
         let mode = match self.tls {
             TlsMode::Disable => PgSslMode::Disable,
             TlsMode::VerifyNone => PgSslMode::Require,
@@ -80,6 +84,6 @@ impl Postgres {
         if let Some(path) = &self.client_key_file {
             options = options.ssl_client_key(path);
         }
-        Connections::new(Target::Postgres(Box::new(options)))
+        options
     }
 }

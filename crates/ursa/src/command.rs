@@ -32,7 +32,7 @@ pub struct Arguments {
 enum Command {
     /// Run the control plane
     Run,
-    /// Manage the database's schema
+    /// Manage the database's schema, or fill the database from a Kuma
     #[command(subcommand)]
     Migrate(Migrate),
     /// Print the version
@@ -43,6 +43,8 @@ enum Command {
 enum Migrate {
     /// Create the schema or the custom resource definitions, or bring them up to date
     Up,
+    /// Make the store hold what a Kuma holds, with its keys and its cluster id. It only reads from Kuma
+    Import(wiring::import::Options),
 }
 
 pub fn main() -> ExitCode {
@@ -57,12 +59,15 @@ pub fn main() -> ExitCode {
 
 fn run(arguments: &Arguments) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new;
-    match arguments.command {
+    match &arguments.command {
         Command::Run => {
             allow_every_file();
             runtime()?.block_on(wiring::run(configure(arguments)?))?;
         }
         Command::Migrate(Migrate::Up) => println!("{}", runtime()?.block_on(wiring::migrate(&configure(arguments)?))?),
+        Command::Migrate(Migrate::Import(options)) => {
+            println!("{}", wiring::import::run(&configure(arguments)?, options)?)
+        }
         Command::Version => println!("Ursa: {}", env!("CARGO_PKG_VERSION")),
     }
     Ok(())

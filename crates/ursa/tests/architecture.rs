@@ -25,12 +25,13 @@ const ARROWS: &[(&str, &str)] = &[
     ("k8s", "engine model store"),
     ("api", "model store"),
     ("control", "engine envoy identity model net observe store translate"),
-    ("cli", "identity model net"),
+    ("migrate", "model"),
+    ("cli", "identity migrate model net"),
     ("sidecar", "envoy model net"),
     ("demo", "net"),
 ];
 
-const PURE: [&str; 5] = ["model", "engine", "envoy", "translate", "policies"];
+const PURE: [&str; 6] = ["model", "migrate", "engine", "envoy", "translate", "policies"];
 
 /// Crates that do I/O, are async, or are random.
 const IMPURE: &str = "async-trait axum fastrand futures getrandom hyper hyper-util kube rand reqwest rustix socket2 \

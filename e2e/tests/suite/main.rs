@@ -10,6 +10,7 @@ mod fuzz;
 mod lifecycle;
 mod limits;
 mod monitoring;
+mod migration;
 mod multizone;
 mod preview;
 mod proxyless;

@@ -26,7 +26,7 @@ const TROUBLE: u8 = 2;
 const MOST_SHOWN: usize = 10;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Style {
+pub enum Style {
     #[default]
     Text,
     Yaml,
@@ -35,7 +35,7 @@ enum Style {
 
 impl Style {
     /// A reader that has seen enough does not change the exit code.
-    fn print(self, data: &impl Serialize, lines: impl FnOnce() -> Vec<String>) -> Result<()> {
+    pub fn print(self, data: &impl Serialize, lines: impl FnOnce() -> Vec<String>) -> Result<()> {
         let printed = match self {
             Self::Text => {
                 output::print(lines().iter().map(|line| output::printable(line, "") + "\n").collect::<String>())
@@ -77,7 +77,7 @@ fn some_of(names: &[impl Display]) -> String {
     if names.len() > MOST_SHOWN { format!("{listed} and {} more", names.len() - MOST_SHOWN) } else { listed }
 }
 
-fn counted(count: usize, one: &str, many: &str) -> String {
+pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 

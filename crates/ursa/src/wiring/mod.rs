@@ -7,6 +7,7 @@ mod controllers;
 mod diagnostics;
 mod dp_server;
 mod embedded;
+pub mod import;
 mod injector;
 mod inspection;
 mod kds;

@@ -84,7 +84,7 @@ fn sqlite(settings: &Settings) -> Result<Sqlite> {
     Ok(Sqlite { path })
 }
 
-fn postgres(settings: &Settings) -> Postgres {
+pub(super) fn postgres(settings: &Settings) -> Postgres {
     Postgres {
         host: settings.postgres_host.clone(),
         port: settings.postgres_port,
