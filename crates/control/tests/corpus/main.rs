@@ -1,6 +1,7 @@
 //! Replays the Envoy configurations that Kuma generated. `KUMA_CORPUS` names their folder.
 #![cfg(test)]
 
+mod bootstrap;
 mod differences;
 mod redaction;
 mod zone;

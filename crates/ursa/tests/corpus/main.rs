@@ -4,7 +4,9 @@
 #![cfg(test)]
 
 mod admission;
+mod cli;
 mod cluster;
+mod fields;
 mod files;
 mod goldens;
 mod injected;
