@@ -111,6 +111,11 @@ impl Proxy {
         // A pod brings no resource. If an ingress did, Kuma would withdraw its services each time that it connected.
         let on_kubernetes = zone.process.env.get("URSA_STORE_TYPE").is_some_and(|store| store == "kubernetes");
         if zone.process.is_kumas() && (role == "ingress" || on_kubernetes) {
+            let name = resource["name"].as_str().unwrap_or_default().to_owned();
+            if let Some((name, namespace)) = name.rsplit_once('.').filter(|_| on_kubernetes) {
+                resource["labels"] =
+                    json!({"kuma.io/display-name": name, "kuma.io/origin": "zone", "k8s.kuma.io/namespace": namespace});
+            }
             eventually(async || zone.apply(&resource.to_string())).await?;
             let flags = ["name", "mesh"].map(|field| Some(format!("--{field}={}", resource[field].as_str()?)));
             let flags = flags.iter().flatten().map(String::as_str);

@@ -33,6 +33,20 @@ metadata: {name: own, namespace: shop, labels: {kuma.io/mesh: shop, kuma.io/orig
 spec: {to: [{targetRef: {kind: Mesh}, default: {idleTimeout: 77s}}]}
 ";
 
+/// Kuma's API cannot create these objects, but it can fill them in.
+const PROXIES: &str = "
+apiVersion: kuma.io/v1alpha1
+kind: Dataplane
+mesh: shop
+metadata: {name: web, namespace: shop, labels: {kuma.io/mesh: shop, kuma.io/origin: zone, kuma.io/zone: east}}
+spec: {networking: {address: 127.8.0.2, inbound: [{port: 80, tags: {kuma.io/service: web-http}}]}}
+---
+apiVersion: kuma.io/v1alpha1
+kind: ZoneIngress
+metadata: {name: ingress, namespace: mesh-system, labels: {kuma.io/origin: zone, kuma.io/zone: east}}
+spec: {networking: {address: 127.8.0.3, port: 80}}
+";
+
 /// Each object's UID and virtual addresses, by its kind and name.
 fn objects(cluster: &Cluster) -> Result<BTreeMap<String, (Value, Value)>> {
     let kinds =
@@ -73,6 +87,7 @@ async fn a_zone_takes_over_kumas_custom_resources_in_place_and_gives_them_back()
     let mut east = started(east).await?;
     global.apply(&MESH.replace("name: shop", "name: shop\nmeshServices: {mode: Everywhere}"))?;
     cluster.apply(POD)?;
+    cluster.apply(PROXIES)?;
     let ready = json!({"status": {"podIP": "127.8.0.1", "phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
     cluster.kubectl(
         &["patch", "pod", "cart-1", "--namespace=shop", "--subresource=status", "--patch", &ready.to_string()],
