@@ -13,7 +13,14 @@ pub(super) async fn start(Core { settings, store, admission, tasks, .. }: &Core)
         // Kubernetes names its own Services, and a name without their namespace would lead to only one of them.
         let names_services =
             |it: &Resource| it.spec::<HostnameGenerator>().is_some_and(|it| it.selector.mesh_service.is_some());
-        let generators = default_generators(settings.is_global()).into_iter();
+        // Kuma on Kubernetes made the same ones, under names that end in its namespace.
+        let stored = store.snapshot();
+        let is_there = |new: &Resource| {
+            stored
+                .list(new.key.kind)
+                .any(|it| *it.display_name() == new.key.name && it.key.name.starts_with(&format!("{}.", new.key.name)))
+        };
+        let generators = default_generators(settings.is_global()).into_iter().filter(|it| !is_there(it));
         for generator in generators.filter(|it| !(settings.is_kubernetes() && names_services(it))) {
             admission.create_if_absent(generator).await?;
         }
