@@ -21,7 +21,7 @@ use crate::{
     write,
 };
 
-pub(crate) const PARAMETERS: &[&str] = &["dryRun", "prune", "stages", "soak", "timeout"];
+pub(crate) const PARAMETERS: &[&str] = &["dryRun", "preview", "prune", "stages", "soak", "timeout"];
 
 /// Reading a large file takes several times its size in memory, so only this many are read at once.
 static READERS: Semaphore = Semaphore::const_new(2);

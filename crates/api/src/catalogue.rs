@@ -19,6 +19,7 @@ pub(crate) fn index(api: &Api) -> Answer {
         "product": "Ursa",
         "version": env!("CARGO_PKG_VERSION"),
         "basedOnKuma": BASED_ON_KUMA,
+        "gui": api.settings.gui,
         "instanceId": api.store.instance_id(),
         "clusterId": cluster.map(|cluster| cluster.config.clone()).unwrap_or_default(),
     }))

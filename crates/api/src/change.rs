@@ -39,9 +39,11 @@ pub(crate) async fn commit<F: Future<Output = Result<Request, Refusal>>>(
         let written = request.writes.iter().map(|(resource, _)| &resource.key);
         let keys: Vec<Key> = written.chain(request.deletions.iter().map(|(key, _)| key)).cloned().collect();
         let dry_run = request.dry_run;
+        let is_previewed = call.flag("preview")?.unwrap_or(true) && dry_run;
         match call.api.admission.apply(request).await {
             Ok(applied) => {
-                let preview = if dry_run { Some(preview::of_changes(call, &applied.changes).await?) } else { None };
+                let preview =
+                    if is_previewed { Some(preview::of_changes(call, &applied.changes).await?) } else { None };
                 return Ok(Done { applied, dry_run, keys, preview });
             }
             Err(Refusal::Stale(_)) if attempts < MOST_ATTEMPTS => {}

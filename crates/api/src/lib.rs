@@ -7,6 +7,8 @@ mod call;
 mod catalogue;
 mod change;
 mod discovery;
+mod events;
+mod fleet;
 mod history;
 mod insights;
 mod inspect;
@@ -24,6 +26,7 @@ mod rollback;
 mod rollouts;
 mod rotation;
 mod routes;
+mod search;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -55,6 +58,8 @@ pub struct Settings {
     /// `None` on global.
     pub zone: Option<Str>,
     pub hostname: String,
+    /// The path of the web UI. Empty if it is not served.
+    pub gui: &'static str,
     /// The control plane's settings, without secrets, as `GET /config` shows them.
     pub shown: serde_json::Value,
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use ursa_model::{
     Dataplane, FieldError, HostnameGenerator, Key, Kind, Kri, Resource, Str, Typed,
-    preview::{Analysis, CallRequest, Explanation, Preview},
+    preview::{Analysis, CallRequest, Explanation, MapRequest, Preview, ServiceMap},
     rollout::{Order, Staging},
     rotation::{RotationProgress, RotationRequest},
     service::Selector,
@@ -139,6 +139,8 @@ pub trait Previews: Send + Sync {
 
     async fn explain(&self, snapshot: &Snapshot, from: &Resource, request: CallRequest)
     -> Result<Explanation, Problem>;
+
+    async fn map(&self, request: MapRequest) -> Result<ServiceMap, Problem>;
 
     async fn analyze(&self, snapshot: &Snapshot, mesh: &str, expires_within: Duration) -> Result<Analysis, Problem>;
 }

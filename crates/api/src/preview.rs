@@ -5,7 +5,7 @@ use serde_json::Value;
 use ursa_model::{
     Key, Mesh, Resource, Str,
     mesh::parse_lifetime,
-    preview::{CallRequest, Effect, NotPreviewed, Preview, ResourceChange, differences},
+    preview::{CallRequest, Effect, MapRequest, NotPreviewed, Preview, ResourceChange, differences},
 };
 use ursa_store::Change;
 
@@ -17,6 +17,7 @@ use crate::{
 
 pub(crate) const EXPLAIN_PARAMETERS: &[&str] = &["to", "port", "method", "path", "header"];
 pub(crate) const ANALYZE_PARAMETERS: &[&str] = &["expiresWithin"];
+pub(crate) const MAP_PARAMETERS: &[&str] = &["service", "zone", "denied"];
 
 const DEFAULT_EXPIRES_WITHIN: &str = "30d";
 
@@ -87,6 +88,15 @@ pub(crate) async fn explain(call: &Call, dataplane: &Resource) -> Answer {
             .ok_or_else(|| Problem::field("header", "must be a name, a colon and a value, as in x-user: ada"))?,
     };
     json(call.api.previews.explain(&call.snapshot, dataplane, request).await?)
+}
+
+pub(crate) async fn map(call: &Call, mesh: &str) -> Answer {
+    call.allow_only(MAP_PARAMETERS)?;
+    call.caller.authorize(Verb::Read, Target { kind: None, mesh: Some(mesh) })?;
+    call.require_mesh(mesh)?;
+    let [service, zone] = ["service", "zone"].map(|name| Str::new(call.parameter(name).unwrap_or_default()));
+    let denied = call.flag("denied")?.unwrap_or(false);
+    json(call.api.previews.map(MapRequest { mesh: mesh.into(), service, zone, denied }).await?)
 }
 
 pub(crate) async fn analyze(call: &Call, mesh: &str) -> Answer {

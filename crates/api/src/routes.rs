@@ -16,8 +16,8 @@ use crate::{
     audit::Actor,
     auth::Caller,
     call::{Answer, Call, json},
-    catalogue, discovery, history, insights, inspect, overview, preview, read, rollback, rollouts, rotation, status,
-    tokens, watch, write,
+    catalogue, discovery, events, fleet, history, insights, inspect, overview, preview, read, rollback, rollouts, rotation,
+    search, status, tokens, watch, write,
 };
 
 pub(crate) async fn serve(api: Arc<Api>, scheme: &'static str, request: Request) -> Response {
@@ -74,6 +74,14 @@ async fn route(
         (&Method::GET, ["global-insight"]) => insights::global(&call),
         (&Method::GET, ["global-insights"]) => insights::global_counts(&call),
         (&Method::GET, ["_prometheus-targets"]) => discovery::targets(&call).await,
+        (&Method::GET, ["_summary"]) => fleet::summary(&call),
+        (&Method::GET, ["_proxies"]) => fleet::proxies(&call),
+        (&Method::GET, ["_search"]) => search::answer(&call),
+        (&Method::GET, ["_events"]) => events::start(&call),
+        (&Method::GET, ["meshes", mesh, "_map"]) => preview::map(&call, mesh).await,
+        (_, ["_summary" | "_proxies" | "_search" | "_events"] | ["meshes", _, "_map"]) => {
+            Err(Problem::not_allowed("this path takes GET"))
+        }
         (&Method::GET, ["_kri", kri]) => read::by_kri(&call, kri),
         (&Method::POST, ["tokens", kind]) => tokens::issue(&call, kind, body).await,
         (&Method::POST, ["_apply"]) => apply::apply(&call, body).await,

@@ -4,7 +4,7 @@
 
 use std::{collections::VecDeque, convert::Infallible, sync::Arc, time::Duration};
 
-use axum::response::{IntoResponse, Sse, sse::Event};
+use axum::response::{IntoResponse, Response, Sse, sse::Event};
 use serde_json::json;
 use tokio::{
     sync::watch,
@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// Keeps idle connections open, and bounds how long a watch outlives a token that expires or a role that is taken away.
-const HEARTBEAT: Duration = Duration::from_secs(15);
+pub(crate) const HEARTBEAT: Duration = Duration::from_secs(15);
 
 struct Watcher {
     /// Its snapshot is the one that the queue leads up to.
@@ -51,21 +51,42 @@ pub(crate) fn start(call: &Call, kind: Kind, mesh: Option<&str>, rest: &[&str]) 
     let mut watcher = Watcher { call: call.clone(), kind, mesh, name, snapshots, queue, synced: false };
     watcher.authorize()?;
     watcher.enqueue(call.snapshot.changes_of(kind, &Snapshot::default()))?;
+    Ok(respond(watcher))
+}
 
-    let events = futures::stream::unfold(Some(watcher), |watcher| async {
-        let mut watcher = watcher?;
-        let stopping = watcher.call.api.stopping.clone();
-        let next = stopping.run_until_cancelled(watcher.next()).await;
+/// What gives the events of one answer.
+pub(crate) trait Source: Send + 'static {
+    fn call(&self) -> &Call;
+
+    fn next(&mut self) -> impl Future<Output = Result<Event, Problem>> + Send;
+}
+
+/// Sends events until the source fails or the control plane stops, and then an `end` that says why.
+pub(crate) fn respond(source: impl Source) -> Response {
+    let events = futures::stream::unfold(Some(source), |source| async {
+        let mut source = source?;
+        let stopping = source.call().api.stopping.clone();
+        let next = stopping.run_until_cancelled(source.next()).await;
         Some(match next.unwrap_or_else(|| Err(Problem::unavailable("the control plane is stopping"))) {
-            Ok(event) => (Ok::<_, Infallible>(event), Some(watcher)),
-            Err(problem) => (Ok(watcher.last_word(&problem)), None),
+            Ok(event) => (Ok::<_, Infallible>(event), Some(source)),
+            Err(problem) => (Ok(last_word(source.call(), &problem)), None),
         })
     });
     // The header tells nginx not to hold events back.
-    Ok(([("x-accel-buffering", "no")], Sse::new(events)).into_response())
+    ([("x-accel-buffering", "no")], Sse::new(events)).into_response()
 }
 
-impl Watcher {
+fn last_word(call: &Call, problem: &Problem) -> Event {
+    call.actor.was_answered(&call.request.method, call.request.uri.path(), problem);
+    let reason = json!({"status": problem.status().as_u16(), "detail": problem.detail()});
+    Event::default().event("end").data(reason.to_string())
+}
+
+impl Source for Watcher {
+    fn call(&self) -> &Call {
+        &self.call
+    }
+
     async fn next(&mut self) -> Result<Event, Problem> {
         let heartbeat = Instant::now() + HEARTBEAT;
         loop {
@@ -90,7 +111,9 @@ impl Watcher {
             }
         }
     }
+}
 
+impl Watcher {
     /// A resource that enters the filter is added, and one that leaves it is deleted.
     fn enqueue(&mut self, changes: impl Iterator<Item = Change>) -> Result<(), Problem> {
         let filter = Filter::parse(&self.call)?;
@@ -125,12 +148,5 @@ impl Watcher {
             (Some(mesh), None) => caller.authorize(Verb::Read, Target { kind: Some(kind), mesh: Some(mesh) }),
             (None, None) => caller.authorize_somewhere(kind),
         }
-    }
-
-    fn last_word(&self, problem: &Problem) -> Event {
-        let request = &self.call.request;
-        self.call.actor.was_answered(&request.method, request.uri.path(), problem);
-        let reason = json!({"status": problem.status().as_u16(), "detail": problem.detail()});
-        Event::default().event("end").data(reason.to_string())
     }
 }

@@ -16,6 +16,7 @@ use ursa_model::{
 use ursa_store::{Commit, Snapshot};
 use ursa_translate::{
     Installation, World,
+    access::Chart,
     analysis::{self, Survey},
     diff::{self, ZoneDiff},
     explain::{self, Arrival, Departure},
@@ -84,6 +85,16 @@ impl Sandbox {
         self.run(move |sandbox, answers| {
             let mut world = sandbox.world(seen_from(&snapshot, &arrival.mesh), answers);
             world.engine.inspect(|view| explain::arrive(view, &arrival))
+        })
+        .await
+    }
+
+    pub async fn chart(&self, snapshot: Snapshot, mesh: Str) -> Result<Chart, String> {
+        self.run(move |sandbox, answers| {
+            let mut world = sandbox.world(seen_from(&snapshot, &mesh), answers);
+            let keys = snapshot.entries(Dataplane::kind(), Some(mesh.as_str())).map(|(key, _)| key);
+            let dataplanes = keys.map(|key| (key.clone(), node_of(&snapshot, key))).collect();
+            world.engine.inspect(|view| Chart::of(view, &mesh, dataplanes))
         })
         .await
     }

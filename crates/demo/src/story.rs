@@ -110,8 +110,10 @@ The mesh is running, and Ctrl-C removes it. In another terminal, try:
   ursactl history
   ursactl delete meshtrafficpermission web-to-api
 
+The web UI is at {}/gui
 Each process has a log in {directory}.",
-        program.display()
+        program.display(),
+        mesh.global.url
     );
 }
 

@@ -13,6 +13,7 @@ const ARROWS: &[(&str, &str)] = &[
     ("identity", ""),
     ("net", ""),
     ("observe", ""),
+    ("gui", ""),
     ("e2e", ""),
     ("simulation", ""),
     ("bench", "e2e net"),

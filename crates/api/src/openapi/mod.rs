@@ -3,6 +3,7 @@
 mod changes;
 mod editors;
 mod schemas;
+mod views;
 
 pub use editors::schema;
 use schemars::JsonSchema;
@@ -71,6 +72,7 @@ pub fn document(registry: &Registry) -> Value {
     let targets = schemas::schema_of(Vec::<discovery::TargetGroup>::json_schema);
     paths.add("get", "/_prometheus-targets", "The proxies' metrics pages", discovery::PARAMETERS, targets);
     paths.add_changes();
+    paths.add_views();
     let status = schemas::schema_of(ursa_model::status::Status::json_schema);
     paths.add("get", "/_revisions/{revision}", "How far a revision has got in each zone", &["wait"], status.clone());
     paths.add("get", "/_status", "Whether all that has been written is live in each zone", &["wait"], status);

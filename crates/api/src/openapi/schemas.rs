@@ -112,6 +112,7 @@ fn parameter(name: &str) -> Value {
     match name {
         "size" | "offset" | "before" | "after" => integer(),
         "dryRun" | "force" | "watch" | "include_eds" | "shadow" | "usedonly" => json!({"type": "boolean"}),
+        "denied" | "preview" => json!({"type": "boolean"}),
         "tag" | "header" => list(text()),
         _ => text(),
     }

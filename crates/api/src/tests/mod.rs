@@ -2,6 +2,7 @@ mod changes;
 mod preview;
 mod roles;
 mod status;
+mod views;
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -142,6 +143,7 @@ impl Server {
                 roles: roles.map(|roles| Box::new(move || roles.clone()) as _),
                 zone,
                 hostname,
+                gui: "",
                 shown: json!({}),
             },
             stopping: CancellationToken::new(),

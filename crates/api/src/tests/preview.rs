@@ -1,4 +1,4 @@
-use ursa_model::preview::{Analysis, CallRequest, Explanation, Preview, ProxyGroup};
+use ursa_model::preview::{Analysis, CallRequest, Explanation, MapRequest, Preview, ProxyGroup, ServiceMap};
 use ursa_store::Change;
 
 use super::*;
@@ -20,6 +20,10 @@ impl Previews for Plain {
             reason: format!("{} {} {:?}", request.method, request.path, request.headers),
             ..Default::default()
         })
+    }
+
+    async fn map(&self, _: MapRequest) -> Result<ServiceMap, Problem> {
+        Ok(ServiceMap::default())
     }
 
     async fn analyze(&self, _: &Snapshot, _: &str, _: Duration) -> Result<Analysis, Problem> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+pub use ursa_model::insight::subscriptions;
 use ursa_model::{
     DataplaneInsight, Key, Resource, ZoneEgress, ZoneEgressInsight, ZoneIngress, ZoneIngressInsight,
     insight::{MtlsInsight, Subscription},
@@ -23,13 +24,6 @@ pub fn key_of(proxy: &Key) -> Key {
     } else {
         Key::of::<DataplaneInsight>(proxy.mesh.clone(), proxy.name.clone())
     }
-}
-
-pub fn subscriptions(insight: &Resource) -> &[Subscription] {
-    (insight.spec::<DataplaneInsight>().map(|spec| &spec.subscriptions))
-        .or_else(|| insight.spec::<ZoneIngressInsight>().map(|spec| &spec.subscriptions))
-        .or_else(|| insight.spec::<ZoneEgressInsight>().map(|spec| &spec.subscriptions))
-        .map_or(&[], Vec::as_slice)
 }
 
 /// What a proxy last said of itself, to any replica. One that has never connected has no optional features.

@@ -38,7 +38,6 @@ use self::{
 pub use self::{
     credential::{Account, TokenReview},
     door::Capacity,
-    insight::subscriptions,
     link::Connection,
     probes::ProbeSettings,
     reader::Reader,

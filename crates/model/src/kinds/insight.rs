@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Count, Descriptor, Encoding, Flow, Labels, NoStatus, OpaqueObject, Scope, Spec, Str, Timestamp, status::Rejection,
+    Count, Descriptor, Encoding, Flow, Labels, NoStatus, OpaqueObject, Resource, Scope, Spec, Str, Timestamp,
+    status::Rejection,
 };
 
 records! {
@@ -145,11 +146,19 @@ impl Subscription {
 }
 
 impl MtlsInsight {
-    /// A certificate is renewed when a fifth of its lifetime is left, so one with under a tenth has been missed.
+    /// A certificate is renewed when a fifth of its lifetime is left, so with a tenth left something has gone wrong.
     pub fn is_overdue(&self, now: Timestamp) -> bool {
         let times = self.last_certificate_regeneration.zip(self.certificate_expiration_time);
         times.is_some_and(|(issued, end)| end.duration_since(now) < end.duration_since(issued) / 10)
     }
+}
+
+/// Those in the insight of a proxy of any type.
+pub fn subscriptions(insight: &Resource) -> &[Subscription] {
+    (insight.spec::<DataplaneInsight>().map(|spec| &spec.subscriptions))
+        .or_else(|| insight.spec::<ZoneIngressInsight>().map(|spec| &spec.subscriptions))
+        .or_else(|| insight.spec::<ZoneEgressInsight>().map(|spec| &spec.subscriptions))
+        .map_or(&[], Vec::as_slice)
 }
 
 /// Whether a proxy with these subscriptions is connected.

@@ -4,6 +4,7 @@ mod analysis;
 mod diff;
 mod difference;
 mod explanation;
+mod map;
 
 use std::fmt;
 
@@ -13,6 +14,7 @@ pub use difference::{Difference, differences};
 pub use explanation::{
     Backend, CallEndpoint, CallRequest, Explanation, MatchedRoute, Reception, Setting, SettingSide, Verdict,
 };
+pub use map::{MapCall, MapRequest, MapService, ServiceMap};
 
 use crate::{Kind, Kri, Resource, Str};
 

@@ -23,40 +23,43 @@ use crate::{
 /// One zone's distinct callers and servers. What they share is listed once, and referred to by position.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Traffic {
-    zone: Str,
+    pub(super) zone: Str,
     guards: Vec<Guard>,
-    reaches: Vec<Vec<Way>>,
-    servers: BTreeSet<Server>,
-    callers: BTreeSet<Caller>,
+    pub(super) reaches: Vec<Vec<Way>>,
+    pub(super) servers: BTreeSet<Server>,
+    pub(super) callers: BTreeSet<Caller>,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Server {
+pub(super) struct Server {
     mesh: Str,
     /// See [`Way::service`].
-    service: Str,
-    name: Str,
+    pub service: Str,
+    pub name: Str,
     tags: Labels,
     guard_before: Option<usize>,
-    guard: usize,
+    pub guard: usize,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Caller {
+pub(super) struct Caller {
     mesh: Str,
-    name: Str,
+    pub name: Str,
     /// The names in its certificate, and its reach.
     before: Option<(Vec<Str>, usize)>,
-    after: (Vec<Str>, usize),
+    pub after: (Vec<Str>, usize),
 }
 
 /// A destination that a caller has a cluster for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Way {
+pub(super) struct Way {
     /// A `kuma.io/service`, or the KRI of a service's port by its number.
-    service: Str,
+    pub service: Str,
+    /// What the caller asks for: the same, or a multi-zone service that it is part of.
+    #[serde(default)]
+    pub called: Str,
     subset: Labels,
-    zones: BTreeSet<Str>,
+    pub zones: BTreeSet<Str>,
     server_name: Option<Str>,
 }
 
@@ -97,9 +100,9 @@ fn port_name(service: &Kri, port: u32) -> Str {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Stances(pub Hashed<Vec<Proxy>>);
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Stance {
-    service: Str,
+    pub(super) service: Str,
     names: Vec<Str>,
     ways: Hashed<Vec<Way>>,
 }
@@ -146,7 +149,17 @@ impl Query for WaysThrough {
             return Vec::new();
         };
         let zones: BTreeSet<Str> = endpoints.into_iter().map(|endpoint| endpoint.locality.zone).collect();
-        let way = |service, subset| Way { service, subset, zones: zones.clone(), server_name: server_name.clone() };
+        let called: Str = match &destination.target {
+            Target::Tags(tags) => tags.value(label::SERVICE),
+            Target::Port(kri) => kri.to_string().into(),
+        };
+        let way = |service, subset| Way {
+            service,
+            called: called.clone(),
+            subset,
+            zones: zones.clone(),
+            server_name: server_name.clone(),
+        };
         match (&destination.target, &destination.resource) {
             (Target::Tags(tags), _) => vec![way(tags.value(label::SERVICE), tags.without(label::SERVICE))],
             (_, Some(port)) if port.kind == TargetKind::MeshMultiZoneService => {
@@ -243,7 +256,7 @@ pub fn changed_calls(zones: &[Traffic]) -> Vec<CallChange> {
 }
 
 /// `None` if the way does not lead to the server.
-fn judge<'a>(
+pub(super) fn judge<'a>(
     zone: &'a Traffic,
     server: &Server,
     guard: Option<usize>,

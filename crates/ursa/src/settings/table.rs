@@ -161,6 +161,8 @@ settings! {
     https_key_file: Option<PathBuf> = "", "apiServer.https.tlsKeyFile";
     /// Refuse every write through the REST API.
     read_only: bool = "false", "apiServer.readOnly";
+    /// Serve the [web UI](../gui.md) at `/gui`.
+    gui_enabled: bool = "true", "apiServer.gui.enabled";
     /// What a caller with no token may do.
     anonymous: Anonymous = "read", "apiServer.authn.anonymous";
     /// Take a caller on loopback for an admin.

@@ -49,6 +49,7 @@ pub fn build(core: &Core, inspection: Inspection, previews: Previews, revisions:
             roles: roles.map(|roles| Box::new(move || roles.get()) as _),
             zone: core.admission.role().zone().cloned(),
             hostname: super::hostname(),
+            gui: if settings.gui_enabled { ursa_gui::PATH } else { "" },
             shown: settings.shown.clone(),
         },
         stopping: core.tasks.stop.clone(),
@@ -71,13 +72,14 @@ fn roles(path: &Path) -> Result<Reloading<Roles>> {
 
 pub fn serve(core: &Core, inspection: Inspection, previews: Previews, revisions: Revisions) -> Result<()> {
     let (settings, api) = (&core.settings, build(core, inspection, previews, revisions)?);
+    let gui = || if settings.gui_enabled { ursa_gui::router() } else { axum::Router::new() };
     if settings.http_enabled {
-        let router = ursa_api::router(api.clone(), "http");
+        let router = ursa_api::router(api.clone(), "http").merge(gui());
         core.tasks.serve("the REST API", &settings.http_interface, settings.http_port, None, router)?;
     }
     if settings.https_enabled {
         let identity = certificate::for_port(settings, &settings.https_cert_file, &settings.https_key_file)?;
-        let router = ursa_api::router(api, "https");
+        let router = ursa_api::router(api, "https").merge(gui());
         core.tasks.serve("the REST API", &settings.https_interface, settings.https_port, Some(&identity), router)?;
     }
     Ok(())

@@ -12,6 +12,7 @@ mod injector;
 mod inspection;
 mod kds;
 mod kubernetes;
+mod map;
 mod matching;
 mod pod;
 mod previews;

@@ -12,7 +12,10 @@ use ursa_control::{driver::Driver, sandbox::Sandbox};
 use ursa_kds::{Answerers, Question, Rehearsal, zone};
 use ursa_model::{
     Dataplane, Resource, Spec, Str, Timestamp, Zone, label,
-    preview::{Analysis, CallRequest, Explanation, NotPreviewed, Preview, ProxyGroup, Reception, Setback},
+    preview::{
+        Analysis, CallRequest, Explanation, MapRequest, NotPreviewed, Preview, ProxyGroup, Reception, ServiceMap,
+        Setback,
+    },
 };
 use ursa_store::{Change, Snapshot, Store};
 use ursa_translate::{
@@ -24,17 +27,17 @@ use ursa_translate::{
 
 use super::{Core, controllers, installation, kds, replicas::Zones};
 
-const ZONES_AT_ONCE: usize = 32;
+pub(super) const ZONES_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 pub struct Previews {
-    store: Store,
-    sandbox: Sandbox,
-    place: Place,
+    pub(super) store: Store,
+    pub(super) sandbox: Sandbox,
+    pub(super) place: Place,
 }
 
 #[derive(Clone)]
-enum Place {
+pub(super) enum Place {
     Global(Zones),
     /// With the way to global, if it has one.
     Zone(Str, Option<Arc<zone::Settings>>),
@@ -94,7 +97,7 @@ impl Previews {
     /// Adds the questions that the other side of KDS may ask.
     pub fn answering(&self, answerers: Answerers) -> Answerers {
         let (first, second, third) = (self.clone(), self.clone(), self.clone());
-        let answerers = answerers.with(move |question| first.clone().arrive(question));
+        let answerers = self.answering_maps(answerers).with(move |question| first.clone().arrive(question));
         let Place::Zone(zone, _) = self.place.clone() else { return answerers };
         answerers
             .with(move |question| second.clone().rehearse(zone.clone(), question))
@@ -207,6 +210,10 @@ impl ports::Previews for Previews {
             departure.onward.iter().map(|it| Arrive { zone: it.zone.clone(), arrival: it.arrival.clone() }).collect();
         let answers = stream::iter(onward).map(|it| self.clone().arrive(it)).buffered(ZONES_AT_ONCE).collect().await;
         Ok(departure.complete(answers))
+    }
+
+    async fn map(&self, request: MapRequest) -> Result<ServiceMap, Problem> {
+        self.clone().draw(request).await.map_err(Problem::unavailable)
     }
 
     async fn analyze(&self, snapshot: &Snapshot, mesh: &str, expires_within: Duration) -> Result<Analysis, Problem> {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use ursa_control::revisions::{listed_in, proxy_kinds};
-use ursa_model::{DataplaneInsight, Mesh, Spec, Str, Timestamp, Zone, ZoneInsight, insight::is_online, status::Stage};
+use ursa_model::{DataplaneInsight, Mesh, Spec, Str, Timestamp, Zone, ZoneInsight, insight::{is_online, subscriptions}, status::Stage};
 use ursa_net::ServerCertificate;
 use ursa_observe::metrics::METRICS;
 use ursa_store::{Snapshot, Store};
@@ -57,7 +57,7 @@ fn zones(now: &Snapshot) {
 fn proxies(now: &Snapshot) {
     let all: usize = proxy_kinds().into_iter().map(|(kind, _)| now.count(kind)).sum();
     let insights = proxy_kinds().into_iter().flat_map(|(_, insights)| now.list(insights));
-    let connected = insights.filter(|insight| is_online(ursa_control::proxies::subscriptions(insight)));
+    let connected = insights.filter(|insight| is_online(subscriptions(insight)));
     let (online, stuck): (Vec<_>, Vec<_>) = connected.partition(|insight| listed_in(insight).is_empty());
     let offline = all.saturating_sub(online.len() + stuck.len());
     for (state, count) in [("online", online.len()), ("stuck", stuck.len()), ("offline", offline)] {
