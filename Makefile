@@ -1,4 +1,5 @@
-.PHONY: bench build demo dist fuzz test-binaries test test-envoys test-faults test-kubernetes test-kuma test-limits test-openapi test-transparent simulate soak record-databases test-databases lint-deploy lint
+.PHONY: bench build demo dist fuzz test-binaries test test-envoys test-faults test-gui test-kubernetes test-kuma \
+  test-limits test-openapi test-transparent simulate soak record-databases test-databases lint-deploy lint-gui lint
 
 build:
 	cargo build --locked --workspace
@@ -46,6 +47,11 @@ test-faults: test-binaries
 	@scripts/postgres
 	@scripts/fault-tools
 	cargo test --locked --workspace --test faults -- --test-threads=4
+
+# The web UI in Chromium, against global and two zones. `SCREENSHOTS=folder` keeps a picture of each page.
+test-gui: test-binaries
+	@chromium=$$(scripts/gui-tools browser) && envoy=$$(scripts/envoy) && CHROMIUM="$$chromium" ENVOY="$$envoy" \
+	  URSA_BINARIES=$${CARGO_TARGET_DIR:-target}/debug node --test --test-reporter=spec crates/gui/browser-tests/*.test.js
 
 # Churn, kills and 60 s certificates under traffic. `make soak SOAK_SECONDS=300` is a shorter one.
 SOAK_SECONDS ?= 1800
@@ -96,8 +102,12 @@ simulate:
 lint-deploy:
 	scripts/lint-deploy
 
+lint-gui:
+	@scripts/gui-tools
+	cd crates/gui && node_modules/.bin/biome ci --error-on-warnings && node_modules/.bin/tsc
+
 # Beside `--tests` or `--all-targets`, cargo would skip the tests that run only by name.
-lint:
+lint: lint-gui
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --lib --bins --tests -- --deny warnings
 	cargo clippy --locked --workspace --test corpus --test faults --test kubernetes --test kuma --test simulation -- --deny warnings
