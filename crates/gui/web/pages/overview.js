@@ -125,6 +125,8 @@ function render(known, isSound) {
 /** @param {Known} known */
 function calm({ status, findings, rollouts }) {
   if (!status || !findings) return notice("busy", "Checking", "Asking each zone how far it has got.");
+  if (session.zone)
+    return notice("good", "Nothing is wrong", "Every proxy is connected, and has all that this zone has.");
   const running = rollouts?.find((rollout) => !rollout.endTime);
   const unsaid = status.state === "unknown" ? ", as far as is known: a Kuma zone does not say" : "";
   const rest = running
