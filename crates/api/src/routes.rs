@@ -16,8 +16,8 @@ use crate::{
     audit::Actor,
     auth::Caller,
     call::{Answer, Call, json},
-    catalogue, discovery, events, fleet, history, insights, inspect, overview, preview, read, rollback, rollouts, rotation,
-    search, status, tokens, watch, write,
+    catalogue, discovery, events, fleet, history, insights, inspect, overview, preview, read, rollback, rollouts,
+    rotation, search, status, tokens, watch, write,
 };
 
 pub(crate) async fn serve(api: Arc<Api>, scheme: &'static str, request: Request) -> Response {

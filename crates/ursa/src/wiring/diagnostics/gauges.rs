@@ -7,7 +7,11 @@ use std::{
 };
 
 use ursa_control::revisions::{listed_in, proxy_kinds};
-use ursa_model::{DataplaneInsight, Mesh, Spec, Str, Timestamp, Zone, ZoneInsight, insight::{is_online, subscriptions}, status::Stage};
+use ursa_model::{
+    DataplaneInsight, Mesh, Spec, Str, Timestamp, Zone, ZoneInsight,
+    insight::{is_online, subscriptions},
+    status::Stage,
+};
 use ursa_net::ServerCertificate;
 use ursa_observe::metrics::METRICS;
 use ursa_store::{Snapshot, Store};
