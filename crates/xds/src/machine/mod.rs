@@ -7,6 +7,7 @@ mod ordering;
 mod subscription;
 #[cfg(test)]
 mod tests;
+mod unconfirmed;
 
 use std::{
     sync::Arc,

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use smol_str::SmolStr;
 use ursa_envoy::{Caller, Encoded, Holding, ProxyConfig, ResourceSet, ResourceType};
 
-use super::{Request, has_implicit_wildcard, version_text};
+use super::{Request, has_implicit_wildcard, unconfirmed::Unconfirmed, version_text};
 
 const WILDCARD: &str = "*";
 
@@ -21,18 +21,6 @@ pub struct Change {
     pub name: SmolStr,
     pub old: Option<Arc<Encoded>>,
     pub new: Option<Arc<Encoded>>,
-}
-
-/// A resource whose latest change the client has not accepted.
-#[derive(Default)]
-struct Unconfirmed {
-    serial: u64,
-    epoch: u64,
-    rejected: bool,
-    /// Set if the client had no copy before.
-    new_until: Option<Instant>,
-    /// Where the versions that the client may still be using send traffic.
-    clusters: BTreeSet<SmolStr>,
 }
 
 #[derive(Default)]
@@ -50,7 +38,7 @@ pub struct Subscription {
     exceptions: Exceptions,
     /// Names to answer for even if nothing changed.
     owed: BTreeSet<SmolStr>,
-    unconfirmed: BTreeMap<SmolStr, Unconfirmed>,
+    unconfirmed: Unconfirmed,
     last_sent: u64,
     last_answered: u64,
     /// Rises with each change. What was rejected is not sent again within one epoch.
@@ -155,14 +143,11 @@ impl Subscription {
             return false;
         }
         self.last_answered = serial;
-        self.unconfirmed.retain(|_, entry| {
-            entry.rejected |= !accepted && entry.serial <= serial;
-            entry.serial > serial || (entry.rejected && !(accepted && whole))
-        });
-        // A tree keeps its last node when emptied, and these are empty for most of a stream's life.
-        if self.unconfirmed.is_empty() {
-            self.unconfirmed.clear();
+        if !accepted {
+            self.unconfirmed.reject(serial);
         }
+        self.unconfirmed.retain(|_, entry| entry.serial > serial || (entry.rejected && !(accepted && whole)));
+        // A tree keeps its last node when emptied, and this one is empty for most of a stream's life.
         if self.owed.is_empty() {
             self.owed.clear();
         }
@@ -190,7 +175,7 @@ impl Subscription {
         let matters =
             |name: &&SmolStr| self.covers(name) && (of == ResourceType::Listener || desired.get(name).is_some());
         let unsent = self.exceptions.keys().chain(&self.owed).filter(matters);
-        let lacking = unsent.chain(self.unconfirmed.keys()).cloned().collect();
+        let lacking = unsent.chain(self.unconfirmed.names()).cloned().collect();
         let rejected = self.unconfirmed.iter().filter(|(_, entry)| entry.rejected).map(|(name, _)| name.clone());
         let rejected: Vec<SmolStr> = rejected.collect();
         let reason = self.reason.clone().filter(|_| !rejected.is_empty());
@@ -222,26 +207,21 @@ impl Subscription {
     pub fn settle(&mut self, changes: &[Change]) {
         for change in changes {
             self.owed.remove(&change.name);
-            self.unconfirmed.entry(change.name.clone()).and_modify(|entry| entry.epoch = self.epoch);
+            if let Some(entry) = self.unconfirmed.get_mut(&change.name) {
+                entry.epoch = self.epoch;
+            }
         }
     }
 
     /// Returns the response's serial number.
     pub fn record_sent(&mut self, changes: &[Change], deadline: Instant) -> u64 {
         self.last_sent += 1;
-        for change in changes {
-            let entry = self.unconfirmed.entry(change.name.clone()).or_default();
-            (entry.serial, entry.epoch, entry.rejected) = (self.last_sent, self.epoch, false);
-            match &change.old {
-                Some(old) => entry.clusters.extend(old.clusters().iter().cloned()),
-                None => entry.new_until = Some(deadline),
-            }
-        }
+        self.unconfirmed.record(changes, self.last_sent, self.epoch, deadline);
         self.last_sent
     }
 
     pub fn unconfirmed_names(&self) -> impl Iterator<Item = &SmolStr> {
-        self.unconfirmed.keys()
+        self.unconfirmed.names()
     }
 
     pub fn retries(&self) -> Vec<Change> {
@@ -283,7 +263,7 @@ impl Subscription {
     /// The clusters that outdated resources, which the client may be using, send traffic to.
     pub fn outdated_destinations(&self) -> impl Iterator<Item = &SmolStr> {
         let kept = self.exceptions.values().flatten().flat_map(|resource| resource.clusters());
-        kept.chain(self.unconfirmed.values().flat_map(|entry| &entry.clusters))
+        kept.chain(self.unconfirmed.iter().flat_map(|(_, entry)| &entry.clusters))
     }
 
     /// Whether a change is yet to be sent or answered.
@@ -308,7 +288,7 @@ impl Subscription {
     }
 
     pub fn next_warming_deadline(&self, now: Instant) -> Option<Instant> {
-        self.unconfirmed.values().filter_map(|entry| entry.new_until).filter(|until| now < *until).min()
+        self.unconfirmed.iter().filter_map(|(_, entry)| entry.new_until).filter(|until| now < *until).min()
     }
 
     pub fn is_owed(&self, name: &str) -> bool {
@@ -324,11 +304,11 @@ impl Subscription {
     }
 
     pub fn name_count(&self) -> usize {
-        self.names.len() + self.owed.len().max(self.unconfirmed.len())
+        self.names.len() + self.owed.len().max(self.unconfirmed.names().len())
     }
 
     /// Unconfirmed names count, as under a wildcard they outlast their subscription.
     pub fn name_bytes(&self) -> usize {
-        self.names.iter().chain(&self.owed).chain(self.unconfirmed.keys()).map(SmolStr::len).sum()
+        self.names.iter().chain(&self.owed).chain(self.unconfirmed.names()).map(SmolStr::len).sum()
     }
 }
