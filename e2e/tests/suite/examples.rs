@@ -23,6 +23,7 @@ fn examples(page: &str) -> Vec<&str> {
 pub fn all() -> Vec<(PathBuf, String)> {
     let root = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     let mut paths = pages(&root.join("docs"));
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
     paths.sort();
     let of_page = |path: PathBuf| {
         let page = fs::read_to_string(&path).unwrap();

@@ -101,7 +101,7 @@ impl Matching for Plain {
         false
     }
 
-    fn metrics_pages(&self, _: &Snapshot, _: &str) -> Vec<ports::MetricsPage> {
+    fn metrics_pages(&self, _: &Snapshot, _: &str) -> Vec<MetricsPage> {
         Vec::new()
     }
 
