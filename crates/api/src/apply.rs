@@ -56,6 +56,12 @@ pub(crate) async fn apply(call: &Call, body: Body) -> Answer {
         // Whoever waits must also hear of what an earlier run deleted, which has left no version behind.
         applied.revision = prune.latest_since(call, applied.revision).await?.unwrap_or(applied.revision);
     }
+    if is_repeated {
+        // A rejection that still stands must fail this run too, whichever commit brought it.
+        let stored = documents.iter().filter_map(|document| call.snapshot.get(&document.resource.key));
+        let rejected = stored.filter(|it| it.status.is_none() && !call.api.revisions.rejections(it).is_empty());
+        applied.revision = rejected.map(|it| it.version).max().unwrap_or(applied.revision);
+    }
     done.answer(call, place)
 }
 

@@ -223,3 +223,12 @@ async fn a_watch_lists_and_then_follows_what_its_filter_and_roles_let_through() 
         assert_eq!(server.ask(REMOTE, &format!("GET {path}?watch=true"), RED, "").await.0, status, "{path}");
     }
 }
+
+#[tokio::test]
+async fn a_repeated_apply_stands_for_the_commit_that_is_still_rejected() {
+    let server = Server::with_meshes(None).await;
+    let revision = async |body: &str| server.json("POST /_apply", &[], body).await["revision"].clone();
+    let (bad, good) = (workload("m", "refused", ""), workload("m", "fine", ""));
+    let (first, second) = (revision(&bad).await, revision(&good).await);
+    assert_eq!([revision(&(bad + &good)).await, revision(&good).await], [first, second]);
+}

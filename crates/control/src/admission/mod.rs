@@ -15,7 +15,7 @@ mod request;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 pub(crate) use defaults::is_default_policy;
 use parking_lot::Mutex;
@@ -27,6 +27,9 @@ use ursa_model::{
 use ursa_store::{Change, Commit, Committed, Expect, Outcome, Snapshot, Store};
 
 use crate::rollout;
+
+/// How far back the history is searched for the commit that a repeated write stands for.
+const COMMITS_SEARCHED: usize = 100;
 
 /// This control plane's place in the deployment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -185,11 +188,25 @@ impl Admission {
         let mut revision = committed.revision;
         if committed.outcomes.values().all(|outcome| *outcome == Outcome::Unchanged) {
             // Whoever waits for it must hear of these resources, and not of someone else's later commit.
-            let snapshot = self.store.snapshot();
-            let versions = request.resources.iter().filter_map(|(it, _)| Some(snapshot.get(&it.key)?.version));
-            revision = versions.max().map_or(revision, |latest| latest.min(revision));
+            revision = self.last_written(&request).await?.map_or(revision, |latest| latest.min(revision));
         }
         Ok(Applied { revision, results, changes: Vec::new(), rollout })
+    }
+
+    /// The latest revision in which an operator wrote one of the request's resources.
+    async fn last_written(&self, request: &Request) -> Result<Option<u64>, Error> {
+        let snapshot = self.store.snapshot();
+        let stored = || request.resources.iter().filter_map(|(it, _)| snapshot.get(&it.key));
+        let Some(newest) = stored().max_by_key(|it| it.version) else { return Ok(None) };
+        if newest.status.is_none() || !self.store.has_ledger() {
+            return Ok(Some(newest.version));
+        }
+        // The version may be that of a controller's commit.
+        let keys: BTreeSet<&Key> = stored().map(|it| &it.key).collect();
+        let log = self.store.log(0..newest.version + 1, COMMITS_SEARCHED).await?;
+        let found = log.commits.iter().find(|commit| commit.outcomes.iter().any(|(key, _)| keys.contains(key)));
+        let without_status = || stored().filter(|it| it.status.is_none()).map(|it| it.version).max();
+        Ok(found.map(|commit| commit.authorship.revision).or_else(without_status).or(Some(newest.version)))
     }
 
     async fn rehearse(&self, request: &Request) -> Result<Applied, Error> {

@@ -233,3 +233,17 @@ async fn deletions_share_the_commit_and_are_judged_on_what_it_leaves() {
     zone.apply(deleting(&[mesh, web], vec![])).await.unwrap();
     assert_eq!(zone.store.snapshot().iter().count(), 0);
 }
+
+#[tokio::test]
+async fn a_repeated_write_stands_for_its_commit_whatever_a_controller_wrote_since() {
+    let zone = admission(Role::Lone("east".into())).await;
+    zone.apply(request([json!({"type": "Mesh", "name": "m"})])).await.unwrap();
+    let service = json!({"type": "MeshService", "mesh": "m", "name": "web", "spec": {"ports": [{"port": 80}]}});
+    let write = async || zone.apply(Request { author: Some("ada".into()), ..request([service.clone()]) }).await;
+    let revision = write().await.unwrap().revision;
+
+    let stored = zone.store.snapshot().get(&Key::of::<ursa_model::MeshService>("m", "web")).cloned().unwrap();
+    let status = ursa_model::Body::new(<ursa_model::MeshService as Spec>::Status::default());
+    zone.store.put(Resource { status: Some(status), ..Resource::clone(&stored) }).await.unwrap();
+    assert_eq!((zone.store.snapshot().revision(), write().await.unwrap().revision), (revision + 1, revision));
+}
