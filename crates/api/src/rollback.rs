@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use axum::http::StatusCode;
-use ursa_model::{Key, Mesh, Resource};
+use ursa_model::{Key, Mesh, Resource, label};
 use ursa_store::{Expect, Snapshot, history::Edit};
 
 use crate::{
@@ -61,7 +61,7 @@ pub(crate) async fn commit(call: &Call, revision: &str) -> Answer {
     call.allow_only(&["force", "dryRun"])?;
     let force = call.flag("force")?.unwrap_or(false);
     let mut edits = history::edits_of(call, revision).await?;
-    // Copies, insights and generated resources that went with a Mesh come back by themselves.
+    // Insights and generated resources come back by themselves, and only its own zone can restore a copy.
     edits.retain(|edit| edit.change.sides().any(|side| change::is_original(call, side)));
     let targets: Targets = edits.iter().map(|edit| (edit.change.key().clone(), edit.change.old.clone())).collect();
     let (edits, targets) = (&edits, &targets);
@@ -87,7 +87,12 @@ fn request(call: &Call, snapshot: &Snapshot, targets: &Targets) -> Result<Reques
     }
     for (mesh, _) in request.deletions.iter().filter(|(key, _)| key.kind.is::<Mesh>()) {
         let mut owned = snapshot.owned_by(mesh).filter(|key| !targets.contains_key(key));
-        if owned.any(|key| snapshot.get(key).is_some_and(|it| change::is_original(call, it))) {
+        // On global, what was written on a zone is owned by its Zone.
+        let mut inside =
+            snapshot.kinds().filter(|kind| !kind.read_only).flat_map(|it| snapshot.list_in(it, &mesh.name));
+        if owned.any(|key| snapshot.get(key).is_some_and(|it| change::is_original(call, it)))
+            || inside.any(|it| change::home_of_copy(call, it).is_some() && !it.labels.contains(label::MANAGED_BY))
+        {
             let reason = format!("this would delete {mesh} with all that is in it; if you mean that, delete it");
             return Err(Problem::new(StatusCode::CONFLICT, reason));
         }
