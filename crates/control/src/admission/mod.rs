@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use plan::{Keys, Plan};
 use ursa_model::{
     Dataplane, FieldError, Findings, Key, Kind, Mesh, Resource, Secret, Spec, Str, Zone, ZoneInsight,
-    rollout::{Order, Staging},
+    rollout::{Order, Pin, Staging},
 };
 use ursa_store::{Change, Commit, Committed, Expect, Outcome, Snapshot, Store};
 
@@ -282,11 +282,26 @@ impl Admission {
                     .error(format!("is used by the mesh's mTLS backend {}; remove that first", backend.name));
             }
         }
+        if key.kind.is::<Secret>() {
+            check_not_an_earlier_authority(snapshot, key)?;
+        }
         match findings.errors {
             errors if errors.is_empty() => Ok(()),
             errors => Err(Error::Invalid(errors.into_iter().map(|error| (0, error)).collect())),
         }
     }
+}
+
+/// While a rollout changes a Mesh, some zones have its earlier version, and a revert would bring that back.
+fn check_not_an_earlier_authority(snapshot: &Snapshot, secret: &Key) -> Result<(), Error> {
+    let mesh = Key::global::<Mesh>(secret.mesh.clone());
+    let Some(pin) = snapshot.get(&Pin::key_of(&mesh)).and_then(|pin| pin.spec::<Pin>()) else { return Ok(()) };
+    let earlier = pin.earlier(&mesh).ok().flatten();
+    let backends = earlier.as_ref().and_then(Resource::spec::<Mesh>).map(Mesh::ca_backends).unwrap_or_default();
+    if backends.iter().any(|backend| authority::uses(&secret.mesh, backend, &secret.name)) {
+        return Err(Error::Held { resource: secret.to_string(), rollout: pin.rollout });
+    }
+    Ok(())
 }
 
 impl Request {

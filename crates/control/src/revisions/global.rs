@@ -52,6 +52,9 @@ impl Global {
                 zones.iter().filter(|zone| known.get(zone).is_none_or(|it| it.state == State::Pending)).collect();
             let answers: Vec<_> = open.iter().map(|zone| self.of_zone(&seen, zone, inquiry)).collect();
             known.extend(open.into_iter().zip(join_all(answers).await));
+            // Deleting a zone is how an operator says that it will not be back.
+            let now = self.store.snapshot().only(Zone::kind());
+            known.retain(|zone, _| now.contains(&Key::global::<Zone>((*zone).clone())));
 
             let status = Status::new(revision, known.values().cloned().collect());
             if status.state != State::Pending || Instant::now() >= deadline {

@@ -188,3 +188,29 @@ async fn what_cannot_go_in_stages_is_refused_whole() {
     }
     assert_eq!(fleet.store.snapshot().last_authored(), None);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_zone_that_is_deleted_is_no_longer_waited_for() {
+    let fleet = Fleet::start().await;
+    fleet.roll_out("east", 0).await;
+    fleet.says("east", State::Live).await;
+    assert_eq!(fleet.says("west", State::Live).await.state, RolloutState::Running);
+    fleet.store.delete(Key::global::<Zone>("other")).await.unwrap();
+    sleep(MINUTE).await;
+    fleet.assert_ended(RolloutState::Applied);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_authority_of_a_mesh_stays_while_a_rollout_could_go_back_to_it() {
+    let fleet = Fleet::start().await;
+    let mtls = serde_json::json!({"mtls": {"enabledBackend": "ca", "backends": [{"name": "ca", "type": "builtin"}]}});
+    fleet.admission.put(Resource::new("", "m", serde_json::from_value::<Mesh>(mtls).unwrap())).await.unwrap();
+    let resources = vec![(Resource::new("", "m", Mesh::default()), None)];
+    fleet.admission.apply(Request { resources, deletions: Vec::new(), ..Fleet::request("east", 0) }).await.unwrap();
+    let key = Key::of::<Secret>("m", "m.ca-builtin-key-ca");
+    assert!(matches!(fleet.admission.delete(&key, None, None).await, Err(Error::Held { rollout: 1, .. })));
+    for zone in ["east", "west", "other"] {
+        fleet.says(zone, State::Live).await;
+    }
+    fleet.admission.delete(&key, None, None).await.unwrap();
+}
