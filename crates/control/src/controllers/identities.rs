@@ -188,7 +188,9 @@ impl Work<'_> {
             if let Material::Secret(name) = place {
                 let secret =
                     Resource::new(self.identity.key().mesh.clone(), name.clone(), Secret { data: data.clone() });
-                self.commit.create(secret.with_labels(self.own_labels()).with_owner(self.identity.key().clone()));
+                // Like the trust, it outlives the identity, so that undoing a deletion brings back the same authority.
+                let mesh = Key::global::<Mesh>(secret.key.mesh.clone());
+                self.commit.create(secret.with_labels(self.own_labels()).with_owner(mesh));
             }
         }
         Ok(parts)
@@ -279,6 +281,9 @@ mod tests {
             trust.ca_bundles[0].pem.as_ref().unwrap().value.as_bytes(),
             &*now.typed::<Secret>("m", "id-root-ca").unwrap().data
         );
+
+        let deleted = now.preview(Commit::new().delete(Key::of::<MeshIdentity>("m", "id"))).unwrap();
+        assert_eq!(deleted.count(Secret::kind()), 2, "undoing the deletion needs the same keys");
 
         assert_eq!(reasons(&start("Everywhere", generated, [])), "MeshServicesDisabled Failure");
         assert_eq!(
