@@ -152,7 +152,11 @@ fn notes(zone: &ZoneStatus) -> String {
 fn listed(items: impl Iterator<Item = String>, count: usize) -> String {
     let mut shown: Vec<String> = items.take(MOST_SHOWN).collect();
     if count > shown.len() {
-        shown.push(format!("{} more", count - shown.len()));
+        shown.push(if shown.is_empty() {
+            format!("{count} not named")
+        } else {
+            format!("{} more", count - shown.len())
+        });
     }
     shown.join(", ")
 }

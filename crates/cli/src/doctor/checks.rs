@@ -147,10 +147,11 @@ fn changes(status: &Status) -> Judgement {
         status.zones.iter().flat_map(|it| &it.rejections).map(|it| it.resource.to_string()).collect();
     rejected.sort();
     rejected.dedup();
-    let pending = status.zones.iter().filter(|zone| zone.state == State::Pending).map(|zone| zone.zone.to_string());
+    let zones = |state| status.zones.iter().filter(|it| it.state == state).map(|it| it.zone.to_string()).collect();
     let troubles = [
         (Failed, "rejected", rejected, "mend it, or undo it with `ursactl rollback`"),
-        (Warning, "not yet live in", pending.collect(), "`ursactl status` names what is behind"),
+        (Failed, "refused in", zones(State::Rejected), "`ursactl status` says why"),
+        (Warning, "not yet live in", zones(State::Pending), "`ursactl status` names what is behind"),
     ];
     gravest(troubles, "all are live, wherever that can be known".into())
 }

@@ -3,8 +3,8 @@
 //! It goes by the names of fields and not by their kinds, so that it also holds for a server of a later version.
 
 use serde_json::Value;
+use ursa_model::common::REDACTED;
 
-const HIDDEN: &str = "[redacted]";
 /// Free text in which operators put keys, passwords and tokens, with what proxies say of themselves.
 const NEVER_SHOWN: [&str; 7] = ["inline", "inlineString", "insecureInline", "literal", "metadata", "send", "data"];
 /// Elsewhere a `value` is a header's, or a patch's.
@@ -19,11 +19,11 @@ fn within(parent: &str, value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(|item| within(parent, item)),
         Value::Object(fields) => {
             for (name, value) in fields {
-                // Envoy quotes what it refuses.
-                let is_quote = parent == "rejections" && name == "message";
+                // Envoy quotes what it refuses, and a reverted rollout quotes Envoy.
+                let is_quote = [("rejections", "message"), ("items", "reason")].contains(&(parent, name.as_str()));
                 let is_free_text = name == "value" && !VALUE_IS_SHOWN_IN.contains(&parent);
                 if is_quote || is_free_text || NEVER_SHOWN.contains(&name.as_str()) {
-                    *value = HIDDEN.into();
+                    *value = REDACTED.into();
                 } else {
                     within(name, value);
                 }
@@ -47,6 +47,7 @@ fn credentials_go_and_structure_stays() {
         "appendModifications": [{"cluster": {"jsonPatches": [{"op": "add", "value": {"a": "SECRET"}}]}}],
         "zipkin": {"url": "https://user:SECRET@zipkin:9411/spans?key=SECRET"},
         "rejections": [{"by": "envoy", "message": "bad field SECRET"}],
+        "items": [{"state": "reverted", "reason": "zone east: bad field SECRET"}],
     });
     scrub(&mut document);
     let text = document.to_string();
