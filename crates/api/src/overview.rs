@@ -1,12 +1,15 @@
 //! A resource joined with its insight.
 
 use serde_json::Value;
-use ursa_model::{Key, Kind, Resource, rest::Meta};
+use ursa_model::{
+    Body, DataplaneInsight, Key, Kind, Resource, ZoneEgressInsight, ZoneIngressInsight, insight::Subscription,
+    rest::Meta,
+};
 
 use crate::{
     Problem,
     call::{Answer, Call, raw_json},
-    list,
+    list, status,
 };
 
 pub(crate) fn all(call: &Call, kind: Kind, mesh: Option<&str>) -> Answer {
@@ -35,9 +38,21 @@ fn render(call: &Call, resource: &Resource, insight: Kind) -> serde_json::Result
     let insight = call.snapshot.get(&Key { kind: insight, ..resource.key.clone() });
     let parts = [Some(resource), insight.map(AsRef::as_ref)].into_iter().flatten().map(|part| {
         let (first, rest) = part.key.kind.name.split_at_checked(1).unwrap_or_default();
-        Ok((first.to_lowercase() + rest, call.visible(part).spec.to_value()?))
+        Ok((first.to_lowercase() + rest, with_visible_rejections(call, call.visible(part).spec).to_value()?))
     });
     let r#type = format!("{}Overview", resource.key.kind);
     let meta = Meta { r#type: &r#type, ..resource.meta() };
     serde_json::to_string(&Overview { meta, parts: parts.collect::<serde_json::Result<_>>()? })
+}
+
+/// A rejection names a policy and may quote it, which the right to read a proxy does not cover.
+fn with_visible_rejections(call: &Call, spec: Body) -> Body {
+    let filter = |subscriptions: &mut Vec<Subscription>| {
+        subscriptions
+            .iter_mut()
+            .for_each(|it| it.rejections = status::visible(call, std::mem::take(&mut it.rejections)));
+    };
+    spec.edited(|it: &mut DataplaneInsight| filter(&mut it.subscriptions))
+        .edited(|it: &mut ZoneIngressInsight| filter(&mut it.subscriptions))
+        .edited(|it: &mut ZoneEgressInsight| filter(&mut it.subscriptions))
 }

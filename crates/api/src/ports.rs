@@ -85,7 +85,7 @@ pub trait Authorities: Send + Sync {
 }
 
 /// Whom a token is for. Fields that are empty do not bind it.
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, PartialEq, Deserialize, serde::Serialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum TokenSubject {
     Dataplane {

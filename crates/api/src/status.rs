@@ -44,7 +44,7 @@ pub(crate) fn shown(call: &Call, resource: &Resource) -> serde_json::Result<Stri
     Ok(json)
 }
 
-fn visible(call: &Call, mut rejections: Vec<Rejection>) -> Vec<Rejection> {
+pub(crate) fn visible(call: &Call, mut rejections: Vec<Rejection>) -> Vec<Rejection> {
     rejections.retain(|rejection| may_read(call, &rejection.resource));
     rejections
 }

@@ -50,7 +50,7 @@ pub(crate) async fn issue(call: &Call, kind: &str, body: Body) -> Answer {
     if !findings.errors.is_empty() {
         return Err(Problem::invalid(findings.errors));
     }
-    let described = format!("{subject:?}");
+    let described = serde_json::to_string(&subject)?;
     let issued = call.api.tokens.issue(subject, valid_for.to_std())?;
     call.actor.issued_token(&described, &issued.id, &valid_for.to_string());
     Ok(issued.token.into_response())

@@ -55,3 +55,21 @@ async fn only_a_rejected_resource_has_rejections_and_it_can_be_written_back() {
         assert_eq!(server.ask(LOCAL, &format!("PUT {path}"), &[], document).await.0, 200);
     }
 }
+
+#[tokio::test]
+async fn an_overview_has_only_the_rejections_that_the_caller_may_read() {
+    use ursa_model::{Dataplane, DataplaneInsight, Mesh, insight::Subscription};
+
+    let roles = "roles: [{name: shop, groups: [shop], rules: [{verbs: [read], types: ['*'], meshes: [shop]}]}]";
+    let server = Server::with_roles(Anonymous::None, Some(roles)).await;
+    let subscriptions = vec![Subscription { rejections: ["shop", "bank"].map(rejection).into(), ..Default::default() }];
+    let insight = Resource::new("shop", "web", DataplaneInsight { subscriptions, ..Default::default() });
+    for it in [Resource::new("", "shop", Mesh::default()), Resource::new("shop", "web", Dataplane::default()), insight]
+    {
+        server.store.put(it).await.unwrap();
+    }
+    for line in ["GET /meshes/shop/dataplanes/web/_overview", "GET /meshes/shop/dataplanes/_overview"] {
+        let (_, body) = server.ask(REMOTE, line, &[("authorization", "Bearer shop")], "").await;
+        assert!(body.contains("shop is bad") && !body.contains("bank"), "{body}");
+    }
+}
