@@ -1,8 +1,8 @@
 //! Warns of what has no effect until something else is in place. It is no error, as that may come later.
 
 use ursa_model::{
-    Check, Dataplane, Key, Mesh, MeshExternalService, MeshIdentity, Resource, Spec, dataplane::ListenerType,
-    identity::ProviderType, mesh::MeshServicesMode,
+    Check, Dataplane, GlobalSecret, Key, Mesh, MeshExternalService, MeshIdentity, Resource, Secret, Spec,
+    dataplane::ListenerType, identity::ProviderType, mesh::MeshServicesMode,
 };
 
 use super::{authority, plan::Future};
@@ -24,6 +24,11 @@ pub(super) fn warn_of_missing(future: &Future<'_>, resource: &Resource, check: &
     }
     if let Some(service) = resource.spec::<MeshExternalService>() {
         external_service(future, mesh, service, &mut check.field("spec"));
+    }
+    // A token's id is valid base64 too, so a list that was not encoded is stored without complaint.
+    let secret = resource.spec::<Secret>().map(|it| &it.data).or(resource.spec::<GlobalSecret>().map(|it| &it.data));
+    if resource.key.name.contains("-token-revocations") && secret.is_some_and(|data| !data.is_ascii()) {
+        check.field("data").warn("revokes nothing, as it is not a list of ids; encode the list in base64");
     }
     let Some(dataplane) = resource.spec::<Dataplane>() else { return };
     check.each("networking.listeners", &dataplane.networking.listeners, |listener, check| {

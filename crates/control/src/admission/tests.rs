@@ -247,3 +247,12 @@ async fn a_repeated_write_stands_for_its_commit_whatever_a_controller_wrote_sinc
     zone.store.put(Resource { status: Some(status), ..Resource::clone(&stored) }).await.unwrap();
     assert_eq!((zone.store.snapshot().revision(), write().await.unwrap().revision), (revision + 1, revision));
 }
+
+#[tokio::test]
+async fn a_list_of_revocations_that_was_not_encoded_is_a_warning() {
+    let global = admission(Role::Global).await;
+    for (data, warnings) in [("7c9e6679-7425-40de-944b-e07fc1f90ae7", 1), ("N2M5ZTY2Nzk=", 0)] {
+        let list = json!({"type": "GlobalSecret", "name": "user-token-revocations", "data": data});
+        assert_eq!(global.apply(request([list])).await.unwrap().results[0].1.len(), warnings, "{data}");
+    }
+}
