@@ -237,7 +237,8 @@ async fn a_repeated_apply_stands_for_the_commit_that_is_still_rejected() {
 async fn the_creation_of_a_mesh_is_not_undone_once_a_zone_has_written_in_it() {
     let server = Server::with_meshes(None).await;
     assert_eq!(server.status("POST /meshes/m/_rollback?dryRun").await, 200);
-    let from_zone = [(ursa_model::label::ORIGIN, "zone"), (ursa_model::label::ZONE, "east")].into_iter().collect();
-    server.store.put(Resource::new("m", "copy", Workload::default()).with_labels(from_zone)).await.unwrap();
+    let from_zone: ursa_model::Labels =
+        [(ursa_model::label::ORIGIN, "zone"), (ursa_model::label::ZONE, "east")].into_iter().collect();
+    server.2.put(Resource::new("m", "copy", Workload::default()).with_labels(from_zone)).await.unwrap();
     assert_eq!(server.status("POST /meshes/m/_rollback").await, 409);
 }

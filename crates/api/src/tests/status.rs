@@ -66,7 +66,7 @@ async fn an_overview_has_only_the_rejections_that_the_caller_may_read() {
     let insight = Resource::new("shop", "web", DataplaneInsight { subscriptions, ..Default::default() });
     for it in [Resource::new("", "shop", Mesh::default()), Resource::new("shop", "web", Dataplane::default()), insight]
     {
-        server.store.put(it).await.unwrap();
+        server.2.put(it).await.unwrap();
     }
     for line in ["GET /meshes/shop/dataplanes/web/_overview", "GET /meshes/shop/dataplanes/_overview"] {
         let (_, body) = server.ask(REMOTE, line, &[("authorization", "Bearer shop")], "").await;
