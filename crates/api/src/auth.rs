@@ -7,6 +7,7 @@ use axum::{
     http::{StatusCode, Uri, header, request::Parts, uri::Authority},
 };
 use serde::Serialize;
+pub use ursa_model::ADMIN_GROUP;
 use ursa_model::Kind;
 
 use crate::{
@@ -14,7 +15,6 @@ use crate::{
     roles::{Rule, Target, Verb},
 };
 
-pub const ADMIN_GROUP: &str = "mesh-system:admin";
 const AUTHENTICATED_GROUP: &str = "mesh-system:authenticated";
 
 /// What a caller with no token may do, when not on loopback.

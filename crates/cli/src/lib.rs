@@ -7,6 +7,7 @@ mod config;
 mod doctor;
 mod exit;
 mod export;
+mod files;
 mod generate;
 mod get;
 mod history;

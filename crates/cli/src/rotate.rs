@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 use ursa_identity::{SigningKey, secret_names as names};
 use ursa_model::{
-    Blob, ZoneInsight,
+    ADMIN_GROUP, Blob, ZoneInsight,
     rotation::{KeyType, RotationProgress, RotationRequest, Stage},
 };
 
@@ -23,7 +23,6 @@ use crate::{
     session::Session,
 };
 
-const ADMIN: &str = "mesh-system:admin";
 const BETWEEN_REPORTS: &str = "2s";
 
 #[derive(Subcommand)]
@@ -212,7 +211,7 @@ impl Secrets<'_> {
         if !self.names(names::ADMIN_USER_TOKEN)?.iter().any(|name| name == names::ADMIN_USER_TOKEN) {
             return Ok(());
         }
-        let claims = json!({"name": ADMIN, "groups": [ADMIN], "validFor": "10y"});
+        let claims = json!({"name": ADMIN_GROUP, "groups": [ADMIN_GROUP], "validFor": "10y"});
         self.put(names::ADMIN_USER_TOKEN, &self.client.post(&["tokens", "user"], &[], claims.to_string())?)
     }
 }

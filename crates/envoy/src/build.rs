@@ -11,7 +11,7 @@ use crate::{
             address, config_source::ConfigSourceSpecifier, data_source::Specifier, socket_address::PortSpecifier,
             transport_socket,
         },
-        google::protobuf::{BoolValue, Duration, ListValue, Struct, UInt32Value, UInt64Value, Value, value::Kind},
+        google::protobuf::{BoolValue, Duration, Struct, UInt32Value, UInt64Value, Value, value::Kind},
     },
 };
 
@@ -86,8 +86,4 @@ pub fn string_value(text: impl Into<String>) -> Value {
 
 pub fn struct_value(fields: Struct) -> Value {
     Value { kind: Some(Kind::StructValue(fields)) }
-}
-
-pub fn list_value(values: impl IntoIterator<Item = Value>) -> Value {
-    Value { kind: Some(Kind::ListValue(ListValue { values: values.into_iter().collect() })) }
 }

@@ -8,6 +8,7 @@ mod macros;
 
 mod check;
 mod duration;
+pub mod feature;
 pub mod history;
 mod key;
 mod kind;
@@ -46,6 +47,9 @@ pub use resource::{Resource, Typed};
 pub use scalar::{Blob, Count, IntOrString, Object, OpaqueObject, Seconds};
 pub use spec::{Body, Codec, Data, NoStatus, Spec};
 pub use target_ref::{ProxyType, TargetKind, TargetRef};
+
+/// The name of the administrators' group, and of the user that a control plane starts with.
+pub const ADMIN_GROUP: &str = "mesh-system:admin";
 
 /// An immutable string that is cheap to clone. Names and labels are copied constantly.
 pub type Str = smol_str::SmolStr;

@@ -25,11 +25,13 @@ pub struct Description {
     pub help: &'static str,
 }
 
+type OneLabel = [(&'static str, String); 1];
+
 /// A metric with one label.
 #[derive(Clone)]
 pub struct By<M> {
     label: &'static str,
-    family: Family<[(&'static str, String); 1], M, fn() -> M>,
+    family: Family<OneLabel, M, fn() -> M>,
 }
 
 impl<M: Clone> By<M> {

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use reqwest::{Client, StatusCode, header::RETRY_AFTER};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
+use ursa_model::feature;
 use ursa_net::tls::{self, Trust};
 
 use crate::{VERSION, envoy, settings::Settings};
@@ -82,7 +83,7 @@ fn transport_failure(error: reqwest::Error) -> Failure {
 
 fn request(settings: &Settings, envoy: &envoy::Version, work_dir: &Path) -> Value {
     let mut features = settings.features.clone();
-    features.extend(settings.dns.as_ref().map(|_| "feature-embedded-dns"));
+    features.extend(settings.dns.as_ref().map(|_| feature::EMBEDDED_DNS));
     features.extend(settings.transparent.as_ref().map(|_| "feature-transparent-proxy-in-dataplane-metadata"));
     json!({
         "mesh": settings.identity.mesh,

@@ -16,6 +16,7 @@ use ursa_envoy::{
     },
     unpack,
 };
+use ursa_model::feature;
 
 use crate::{
     bootstrap, envoy,
@@ -25,7 +26,6 @@ use crate::{
 };
 
 pub const COMMAND: &str = "proxyless";
-const FEATURE: &str = "feature-proxyless-grpc";
 /// The name by which the zone's clusters refer to the certificate files.
 const PROVIDER: &str = "mesh";
 
@@ -40,7 +40,7 @@ pub async fn run(mut settings: Settings) -> Result<()> {
     let directory = settings.work_dir.as_deref().context("say where the application's files go, with --work-dir")?;
     let (directory, _) = run::work_dir(Some(directory))?;
     ensure!(settings.identity.role == "dataplane", "only a Dataplane can be proxyless");
-    settings.features.push(FEATURE);
+    settings.features.push(feature::PROXYLESS);
     settings.serve_nothing();
     run::until_stopped(serve(&settings, &directory)).await
 }

@@ -17,13 +17,14 @@ use tokio::{
     time::sleep,
 };
 use tokio_util::sync::CancellationToken;
+use ursa_model::feature;
 
 use crate::{
     admin::Admin,
     bootstrap, dns, envoy,
-    pages::{self, Page, Pages},
+    pages::{Page, Pages},
     probes,
-    settings::{POLLING_FEATURE, Settings},
+    settings::Settings,
     telemetry,
 };
 
@@ -37,8 +38,8 @@ struct Readiness {
 
 pub async fn run(mut settings: Settings) -> Result<()> {
     // Whoever chose REST has no gRPC to the zone.
-    let streams = !settings.features.contains(&POLLING_FEATURE);
-    settings.features.extend(streams.then_some(pages::FEATURE));
+    let streams = !settings.features.contains(&feature::XDS_REST);
+    settings.features.extend(streams.then_some(feature::LAUNCHER_STREAM));
     let (settings, pages) = (&settings, Pages::default());
     let mut signals = Signals::listen()?;
     let binary = envoy::locate(&settings.envoy.binary)?;

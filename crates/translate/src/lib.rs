@@ -28,8 +28,9 @@ mod zone_proxy;
 
 pub use hashed::Hashed;
 pub use mesh::MeshSettings;
-pub use node::{Node, Redirect, feature};
+pub use node::{Node, Redirect};
 pub use output::{Fault, Withheld};
 pub use proxy::{Proxy, Purpose, Translation};
 pub use scope::{Scope, Traits};
+pub use ursa_model::feature;
 pub use world::{Installation, World};

@@ -41,20 +41,3 @@ pub struct Redirect {
     pub outbound_port: u32,
     pub ipv6: bool,
 }
-
-pub mod feature {
-    pub const BIND_OUTBOUNDS: &str = "feature-bind-outbounds";
-    pub const EMBEDDED_DNS: &str = "feature-embedded-dns";
-    /// The proxy runs Envoy 1.38 or later.
-    pub const ENVOY_1_38: &str = "feature-envoy-1.38";
-    /// The program that runs Envoy gets its own settings from the zone, and not through Envoy.
-    pub const LAUNCHER_STREAM: &str = "feature-launcher-stream";
-    /// The proxy is a gRPC client, not an Envoy.
-    pub const PROXYLESS: &str = "feature-proxyless-grpc";
-    pub const READINESS_SOCKET: &str = "feature-readiness-unix-socket";
-    pub const REUSE_PORT: &str = "feature-reuse-port";
-    pub const SPIRE: &str = "feature-spire";
-    pub const STRICT_INBOUND_PORTS: &str = "feature-strict-inbound-ports";
-    pub const TELEMETRY_RELAY: &str = "feature-otel-via-kuma-dp";
-    pub const UNIFIED_NAMES: &str = "feature-unified-resource-naming";
-}

@@ -42,7 +42,7 @@ pub(crate) fn proxies(call: &Call) -> Answer {
         zone.is_none_or(|zone| member.zone() == zone)
             && role.is_none_or(|role| member.role() == role)
             && state.is_none_or(|state| is_in(member, state))
-            && version.is_none_or(|version| member.versions().iter().any(|it| *it == version))
+            && version.is_none_or(|version| member.versions().contains(&version))
             && words.are_in(|| member.texts())
     };
     let found: Vec<_> = Member::all(call, call.parameter("mesh")).filter(keep).collect();

@@ -1,7 +1,8 @@
 //! The JSON Schemas of bodies and parameters.
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
+use schemars::JsonSchema;
 use serde_json::{Value, json};
+pub use ursa_model::read::schema_of;
 use ursa_model::{
     Encoding, Kind, Scope,
     history::{Outcome, Touched},
@@ -35,11 +36,6 @@ pub fn resource(kind: Kind) -> Value {
     }
     schema["required"] = required.into();
     schema
-}
-
-pub fn schema_of(schema: fn(&mut SchemaGenerator) -> Schema) -> Value {
-    schema(&mut SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator())
-        .into()
 }
 
 pub fn token_requests() -> [(&'static str, Value); 3] {

@@ -12,7 +12,7 @@ use super::{
     Verdict::{self, Failed, Ok as Fine, Warning},
     evidence::{Answer, Answers, Evidence},
 };
-use crate::{client::Listing, inspect::skew, target::Item};
+use crate::{client::Listing, inspect::skew, output::text, target::Item};
 
 const MOST_NAMED: usize = 5;
 /// Certificates and tokens are issued to be valid from a few seconds back.
@@ -69,10 +69,6 @@ fn gravest<const N: usize>(troubles: [(Verdict, &str, Vec<String>, &str); N], ot
         format!("{what}: {}; {advice}", shown.join(", "))
     });
     (*verdict, sentences.collect::<Vec<_>>().join(". "))
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn control_plane(answers: &Answers, version: &str) -> Judgement {

@@ -2,14 +2,10 @@
 
 use serde_json::Value;
 
-use crate::output::{Table, note};
+use crate::output::{Table, note, text};
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// A configuration as `path=value` pairs.

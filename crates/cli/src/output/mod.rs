@@ -68,3 +68,8 @@ pub fn span(seconds: i64) -> String {
     let (unit, length) = units.into_iter().find(|(_, length)| seconds >= *length).unwrap_or(("s", 1));
     format!("{}{unit}", seconds.max(0) / length)
 }
+
+/// A string without its quotes, and anything else as JSON.
+pub fn text(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

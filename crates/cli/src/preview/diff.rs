@@ -10,7 +10,7 @@ use ursa_model::{
 };
 
 use super::{Style, counted, inline, some_of, unless_kuma};
-use crate::{apply::Files, output, session::Session};
+use crate::{files::Files, output, session::Session};
 
 /// How many groups, and how many sets of calls, the text shows.
 const MOST_PARTS: usize = 20;

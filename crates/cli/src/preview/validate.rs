@@ -6,7 +6,7 @@ use serde::Serialize;
 use ursa_model::read::Fault;
 
 use super::{Style, counted};
-use crate::{apply, session::Session};
+use crate::{files, session::Session};
 
 #[derive(Args)]
 #[command(after_help = "Exit codes: 0 valid, 1 not valid, 2 a file cannot be read or there is nothing to check.")]
@@ -42,13 +42,13 @@ struct Remark {
 }
 
 pub fn run(session: &Session, options: &Options) -> Result<u8> {
-    let (inputs, faults) = apply::load(session, &options.files, &options.variables)?;
+    let (inputs, faults) = files::load(session, &options.files, &options.variables)?;
     ensure!(!inputs.is_empty() || !faults.is_empty(), "there are no resources in the input");
-    let warnings: Vec<_> = inputs.iter().flat_map(apply::Input::warnings).collect();
+    let warnings: Vec<_> = inputs.iter().flat_map(files::Input::warnings).collect();
     let valid = faults.is_empty() && (warnings.is_empty() || !options.strict);
 
     let remark = |(file, Fault { line, field, reason })| Remark { file, line, field, reason };
-    let remarks = |found: &[apply::Placed]| found.iter().cloned().map(remark).collect();
+    let remarks = |found: &[files::Placed]| found.iter().cloned().map(remark).collect();
     let report = Report { valid, resources: inputs.len(), faults: remarks(&faults), warnings: remarks(&warnings) };
     options.output.print(&report, || {
         let summary = match faults.len() {

@@ -12,7 +12,7 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use ursa_identity::San;
-use ursa_model::{Dataplane, Key, Mesh, Resource, Str, label, mesh::MeshServicesMode};
+use ursa_model::{Dataplane, Key, Mesh, Resource, Str, feature, label, mesh::MeshServicesMode};
 use ursa_net::ServerCertificate;
 use ursa_store::Store;
 
@@ -21,13 +21,6 @@ use crate::{
     envoy_admin::admin_port,
     proxies::{Authentication, own_resource},
 };
-
-/// A proxy's own choice of xDS variant. With neither, [`Settings::delta_by_default`] decides.
-const DELTA_FEATURE: &str = "feature-delta-grpc";
-const SOTW_FEATURE: &str = "feature-sotw-grpc";
-/// A proxy's choice of a transport other than ADS.
-const SEPARATE_FEATURE: &str = "feature-xds-separate";
-const REST_FEATURE: &str = "feature-xds-rest";
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -145,12 +138,12 @@ impl Bootstrap {
             named.map_or("unknown", Str::as_str)
         });
         let has = |feature: &str| request.features.contains(feature);
-        let transport = match (has(REST_FEATURE), has(SEPARATE_FEATURE)) {
+        let transport = match (has(feature::XDS_REST), has(feature::XDS_SEPARATE)) {
             (true, _) => Transport::Rest,
             (_, true) => Transport::Separate,
             _ => Transport::Aggregated,
         };
-        let has_envoy = !has(ursa_translate::feature::PROXYLESS);
+        let has_envoy = !has(feature::PROXYLESS);
         let plan = envoy::Plan {
             transport,
             probes: settings.probes && dataplane.is_some(),
@@ -161,8 +154,8 @@ impl Bootstrap {
             host,
             ca_pem,
             admin_port: if has_envoy { admin_port(&resource).unwrap_or(settings.admin_port) } else { 0 },
-            delta: has(DELTA_FEATURE) || (settings.delta_by_default && !has(SOTW_FEATURE)),
-            unified_names: has(ursa_translate::feature::UNIFIED_NAMES)
+            delta: has(feature::DELTA) || (settings.delta_by_default && !has(feature::SOTW)),
+            unified_names: has(feature::UNIFIED_NAMES)
                 && mesh.is_some_and(|mesh| mesh.mesh_services_mode() == MeshServicesMode::Exclusive),
         };
         let yaml = serde_saphyr::to_string(&plan.bootstrap()).map_err(internal)?;

@@ -53,7 +53,7 @@ async fn a_proxys_own_choice_of_variant_wins_in_both_directions() {
     for (default, unset) in [(false, "GRPC"), (true, "DELTA_GRPC")] {
         let bootstrap = bootstrap(|settings| settings.delta_by_default = default).await;
         for (features, expected) in
-            [(json!([]), unset), (json!([DELTA_FEATURE]), "DELTA_GRPC"), (json!([SOTW_FEATURE]), "GRPC")]
+            [(json!([]), unset), (json!([feature::DELTA]), "DELTA_GRPC"), (json!([feature::SOTW]), "GRPC")]
         {
             let written = ask(&bootstrap, "[::1]", json!({"features": features})).unwrap();
             assert_eq!(written["dynamicResources"]["adsConfig"]["apiType"], expected);

@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use ursa_identity::{SigningKey, generate_admin_ca, secret_names as names};
-use ursa_model::{Config, GlobalSecret, Key, Resource, Spec, Timestamp};
+use ursa_model::{ADMIN_GROUP, Config, GlobalSecret, Key, Resource, Spec, Timestamp};
 use ursa_store::{Commit, Snapshot, Store};
 use uuid::Uuid;
 
 use crate::tokens::{self, Tokens, UserClaims};
 
-const ADMIN: &str = "mesh-system:admin";
 const ADMIN_TOKEN_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +46,7 @@ pub async fn ensure(store: &Store, wanted: Wanted) -> Result<(), Error> {
     create_missing(store, &resources).await?;
 
     if wanted.admin_token && !store.snapshot().contains(&Key::global::<GlobalSecret>(names::ADMIN_USER_TOKEN)) {
-        let claims = UserClaims { name: ADMIN.into(), groups: vec![ADMIN.into()] };
+        let claims = UserClaims { name: ADMIN_GROUP.into(), groups: vec![ADMIN_GROUP.into()] };
         let token = Tokens::new(store.clone()).issue_user(&claims, ADMIN_TOKEN_LIFETIME)?;
         create_missing(store, &[Resource::new("", names::ADMIN_USER_TOKEN, GlobalSecret::new(token))]).await?;
     }

@@ -110,10 +110,6 @@ impl Tokens {
         self.issue(Realm::Users, claims, valid_for)
     }
 
-    pub fn verify_dataplane(&self, mesh: &str, token: &str) -> Result<DataplaneClaims, Error> {
-        self.verify(Realm::Mesh(mesh), token).map(|token| token.claims)
-    }
-
     pub fn verify_zone(&self, token: &str) -> Result<ZoneClaims, Error> {
         self.verify(Realm::Zones, token).map(|token| token.claims)
     }

@@ -18,23 +18,24 @@ async fn the_newest_key_signs_and_older_ones_verify_until_removed() {
         let name = format!("dataplane-token-signing-key-demo-{serial}");
         Resource::new("demo", name, Secret::new(SigningKey::generate_pem().unwrap()))
     };
+    let verify = |mesh, token: &str| tokens.verify::<DataplaneClaims>(Realm::Mesh(mesh), token).map(|it| it.claims);
     store.put(key(9)).await.unwrap();
     let old = tokens.issue_dataplane(&claims, HOUR).unwrap();
     store.put(key(10)).await.unwrap();
     assert_eq!(token::key_id(&tokens.issue_dataplane(&claims, HOUR).unwrap()).unwrap(), "10");
-    assert_eq!(tokens.verify_dataplane("demo", &old).unwrap(), claims);
-    assert!(matches!(tokens.verify_dataplane("other", &old), Err(Error::UnknownKey)));
+    assert_eq!(verify("demo", &old).unwrap(), claims);
+    assert!(matches!(verify("other", &old), Err(Error::UnknownKey)));
     assert!(matches!(tokens.verify_user(&old), Err(Error::UnknownKey)));
 
     let id = tokens.verify::<DataplaneClaims>(Realm::Mesh("demo"), &old).unwrap().id;
     let name = "dataplane-token-revocations-demo";
     for list in [Resource::new("demo", name, Secret::new(&id)), Resource::new("", name, GlobalSecret::new(&id))] {
         store.put(list.clone()).await.unwrap();
-        assert!(matches!(tokens.verify_dataplane("demo", &old), Err(Error::Revoked)));
+        assert!(matches!(verify("demo", &old), Err(Error::Revoked)));
         store.delete(list.key).await.unwrap();
     }
     store.put(key(9)).await.unwrap();
-    assert!(matches!(tokens.verify_dataplane("demo", &old), Err(Error::Invalid(Invalid::Signature))));
+    assert!(matches!(verify("demo", &old), Err(Error::Invalid(Invalid::Signature))));
 }
 
 #[tokio::test]

@@ -23,6 +23,7 @@ use intake::Intake;
 pub use left_out::{left_out_and_synced, replacement_for};
 use node::Node;
 pub(crate) use schema::decode_part;
+pub use schema::generate as schema_of;
 
 use crate::{FieldError, Resource};
 

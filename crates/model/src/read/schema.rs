@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::{Blob, Check, Duration, Encoding, Object, Timestamp, syntax};
 
 /// A schema with nothing left to look up.
-pub(super) fn generate(schema: fn(&mut SchemaGenerator) -> Schema) -> Value {
+pub fn generate(schema: fn(&mut SchemaGenerator) -> Schema) -> Value {
     schema(&mut SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator())
         .into()
 }

@@ -20,6 +20,7 @@ use ursa_envoy::{
     },
     unpack,
 };
+use ursa_model::feature;
 
 use self::through_envoy::Poller;
 use crate::{
@@ -28,8 +29,6 @@ use crate::{
     zone::{FIRST_PAUSE, Zone, plainly},
 };
 
-/// Asks the zone to leave the pages out of Envoy's configuration.
-pub const FEATURE: &str = "feature-launcher-stream";
 const NAMES: &str = "names";
 const TELEMETRY: &str = "telemetry";
 /// How often a zone that refused the stream is asked again, at the least.
@@ -83,7 +82,7 @@ impl Pages {
     /// Keeps the pages current. While the zone is out of reach, they stay as they are.
     pub async fn follow(&self, settings: &Settings, bootstrap: &str, work_dir: &Path) -> Result<Infallible> {
         let poller = Poller::new(work_dir)?;
-        if !settings.features.contains(&FEATURE) {
+        if !settings.features.contains(&feature::LAUNCHER_STREAM) {
             return Ok(poller.keep_reading(self).await);
         }
         let mut bootstrap: Value = serde_saphyr::from_str(bootstrap)?;

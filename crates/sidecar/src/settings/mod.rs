@@ -13,6 +13,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
 use tracing::level_filters::LevelFilter;
+use ursa_model::feature;
 
 use self::table::*;
 pub use self::{
@@ -25,7 +26,6 @@ use crate::{
     transparent,
 };
 
-pub const POLLING_FEATURE: &str = "feature-xds-rest";
 const SYSTEM_CA_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -165,16 +165,16 @@ fn features(sources: &Sources<'_>) -> Result<Vec<&'static str>> {
     let variant = sources.choice(XDS_VARIANT, &["GRPC", "DELTA_GRPC"])?;
     let transport = sources.choice(XDS_TRANSPORT, &["aggregated", "separate", "rest"])?;
     let features = [
-        ("feature-sotw-grpc", variant == Some("GRPC")),
-        ("feature-delta-grpc", variant == Some("DELTA_GRPC")),
-        ("feature-xds-separate", transport == Some("separate")),
-        (POLLING_FEATURE, transport == Some("rest")),
-        ("feature-bind-outbounds", sources.switch(BIND_OUTBOUNDS)?),
-        ("feature-unified-resource-naming", sources.switch(UNIFIED_NAMES)?),
-        ("feature-strict-inbound-ports", sources.switch(STRICT_INBOUND_PORTS)?),
-        ("feature-otel-via-kuma-dp", sources.switch(TELEMETRY_RELAY)?),
-        ("feature-reuse-port", sources.switch(REUSE_PORT)?),
-        ("feature-spire", sources.switch(SPIRE)?),
+        (feature::SOTW, variant == Some("GRPC")),
+        (feature::DELTA, variant == Some("DELTA_GRPC")),
+        (feature::XDS_SEPARATE, transport == Some("separate")),
+        (feature::XDS_REST, transport == Some("rest")),
+        (feature::BIND_OUTBOUNDS, sources.switch(BIND_OUTBOUNDS)?),
+        (feature::UNIFIED_NAMES, sources.switch(UNIFIED_NAMES)?),
+        (feature::STRICT_INBOUND_PORTS, sources.switch(STRICT_INBOUND_PORTS)?),
+        (feature::TELEMETRY_RELAY, sources.switch(TELEMETRY_RELAY)?),
+        (feature::REUSE_PORT, sources.switch(REUSE_PORT)?),
+        (feature::SPIRE, sources.switch(SPIRE)?),
     ];
     Ok(features.into_iter().filter_map(|(name, on)| on.then_some(name)).collect())
 }

@@ -14,6 +14,7 @@ mod kds;
 mod kubernetes;
 mod map;
 mod matching;
+mod parts;
 mod pod;
 mod previews;
 mod replicas;
@@ -22,13 +23,13 @@ mod store;
 mod tasks;
 mod traces;
 
-use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use axum::Router;
 use diagnostics::{Diagnostics, Readiness};
 pub use embedded::Embedded;
 use inspection::Inspection;
+pub use parts::{injector, planner, rest_api, webhooks};
 use previews::Previews;
 use revisions::Revisions;
 pub use store::migrate;
@@ -44,7 +45,6 @@ use ursa_control::{
     envoy_admin::EnvoyAdmin,
     tokens::Tokens,
 };
-use ursa_k8s::inject::webhook::Lookup;
 use ursa_kds::Answerers;
 use ursa_model::{Mesh, Resource};
 use ursa_store::Store;
@@ -187,36 +187,6 @@ fn installation(settings: &Settings) -> Installation {
         internal_networks: settings.internal_networks.clone(),
         policies: ursa_policies::all(),
     }
-}
-
-/// The REST API over `store` as it stands: no port is opened, no default is made and no controller runs.
-pub async fn rest_api(variables: &BTreeMap<String, String>, store: Store) -> Result<Router> {
-    let core = Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default());
-    let driver = Driver::start(&core.store, installation(&core.settings), async {})?;
-    driver.ready().await?;
-    let (previews, revisions) = (Previews::in_zone(&core, driver.clone())?, Revisions::in_zone(&core, &driver));
-    let api = api::build(&core, Inspection::Zone(core.envoy_admin.clone(), driver), previews, revisions)?;
-    Ok(ursa_api::router(api, "http"))
-}
-
-/// The Kubernetes webhooks over `store` as it stands, with `cluster` in place of an API server.
-pub fn webhooks(
-    variables: &BTreeMap<String, String>,
-    store: Store,
-    cluster: Arc<dyn ursa_k8s::admission::Cluster>,
-) -> Result<Router> {
-    let core = Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default());
-    Ok(kubernetes::webhooks(&core, cluster).router())
-}
-
-/// Plans what `store` should hold for a cluster's pods and Services.
-pub fn planner(variables: &BTreeMap<String, String>, store: Store) -> Result<ursa_k8s::reconcile::Planner> {
-    Ok(cluster::planner(&Core::new(crate::settings::load(None, variables)?.settings, store, Tasks::default())))
-}
-
-/// The injector's webhooks over `store` as it stands, with `lookup` in place of an API server.
-pub fn injector(config_file: &Path, store: Store, lookup: Arc<dyn Lookup>) -> Result<Router> {
-    injector::router(&crate::settings::load(Some(config_file), &BTreeMap::new())?.settings, store, lookup)
 }
 
 /// Ends once the zone's state is complete: at once when alone, and otherwise after one whole sync.
