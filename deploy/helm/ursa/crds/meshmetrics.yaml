@@ -105,7 +105,7 @@ spec:
                           description: A page on the proxy's address.
                           properties:
                             clientId:
-                              description: Names the listener.
+                              description: Names the listener, and the Prometheus whose service discovery lists the page.
                               type: string
                             path:
                               type: string
