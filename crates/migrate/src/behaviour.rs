@@ -21,6 +21,12 @@ struct Rule {
 const DIFFERS: Rule =
     Rule { kind: "", paths: &[], applies: |_| true, severity: Severity::Differs, problem: "", fix: "" };
 const IF_INTENDED: &str = "Nothing, if that is what it was meant to do; otherwise remove that part";
+const WHOLE_HEADER: Rule = Rule {
+    applies: |value| value.as_str().is_some_and(|text| text.contains(',')),
+    problem: "A header's value is sent whole, where Kuma splits it at its commas",
+    fix: "Give each part an entry of its own, if they must be apart",
+    ..DIFFERS
+};
 
 const RULES: &[Rule] = &[
     Rule {
@@ -111,17 +117,21 @@ const RULES: &[Rule] = &[
         ..DIFFERS
     },
     Rule {
-        kind: "MeshHTTPRoute",
+        kind: "MeshHealthCheck",
+        paths: &["to.default.http.requestHeadersToAdd.set.value", "to.default.http.requestHeadersToAdd.add.value"],
+        ..WHOLE_HEADER
+    },
+    Rule {
+        kind: "MeshRateLimit",
         paths: &[
-            "to.rules.default.filters.requestHeaderModifier.set.value",
-            "to.rules.default.filters.requestHeaderModifier.add.value",
-            "to.rules.default.filters.responseHeaderModifier.set.value",
-            "to.rules.default.filters.responseHeaderModifier.add.value",
+            "from.default.local.http.onRateLimit.headers.set.value",
+            "from.default.local.http.onRateLimit.headers.add.value",
+            "rules.default.local.http.onRateLimit.headers.set.value",
+            "rules.default.local.http.onRateLimit.headers.add.value",
+            "to.default.local.http.onRateLimit.headers.set.value",
+            "to.default.local.http.onRateLimit.headers.add.value",
         ],
-        applies: |value| value.as_str().is_some_and(|text| text.contains(',')),
-        problem: "A header's value is sent whole, where Kuma splits it at its commas",
-        fix: "Give each part an entry of its own, if they must be apart",
-        ..DIFFERS
+        ..WHOLE_HEADER
     },
     Rule {
         kind: "MeshRetry",
@@ -160,8 +170,8 @@ const RULES: &[Rule] = &[
     Rule {
         kind: "MeshMetric",
         paths: &["default.backends.prometheus"],
-        problem: "There is no discovery service for Prometheus (kuma_sd_configs, port 5676)",
-        fix: "Have Prometheus find the proxies' metrics pages by its own service discovery",
+        problem: "Prometheus cannot find the proxies by kuma_sd_configs, on port 5676",
+        fix: "Use http_sd_configs, with the zone's /_prometheus-targets",
         ..DIFFERS
     },
     Rule {

@@ -157,25 +157,25 @@ fn a_route_becomes_one_for_each_protocol_and_the_default_one_nothing() {
     check(
         &routes.concat(),
         expect![[r#"
-        MeshHTTPRoute m/legacy-001-canary {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},rules:[{matches:[{path:{value:/v1,type:PathPrefix},method:GET,headers:[{type:RegularExpression,name:x_debug,value:a.*}]}],default:{filters:[{type:URLRewrite,urlRewrite:{path:{type:ReplacePrefixMatch,replacePrefixMatch:/v2/}}},{type:RequestHeaderModifier,requestHeaderModifier:{set:[{name:a,value:b}],remove:[c]}}],backendRefs:[{kind:MeshService,name:api,weight:1}]}},{matches:[{path:{value:/,type:PathPrefix}}],default:{backendRefs:[{kind:MeshServiceSubset,name:api,tags:{my_version:v1},weight:90},{kind:MeshService,name:next,weight:10}]}}]}]}
-        MeshLoadBalancingStrategy m/legacy-001-canary {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},default:{localityAwareness:{disabled:true},loadBalancer:{type:RingHash,ringHash:{hashFunction:MurmurHash2,minRingSize:64}}}}]}
-        MeshTCPRoute m/legacy-001-canary {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},rules:[{default:{backendRefs:[{kind:MeshServiceSubset,name:api,tags:{my_version:v1},weight:90},{kind:MeshService,name:next,weight:10}]}}]}]}
-        Refused: TrafficRoute is not supported
-            TrafficRoute m/canary
-          Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
-        Refused: TrafficRoute is not supported
-            TrafficRoute m/route-all
-          Fix: Delete it, after the others of its type: it needs no equivalent
-        Refused: TrafficRoute is not supported
-            TrafficRoute m/pattern
-          Fix: Rewrite it by hand, as only a MeshProxyPatch can rewrite by a regular expression. Then delete it
-        Differs: A prefix fits whole segments: /api takes /api and /api/cart, but no longer /apiary
-            TrafficRoute m/canary
-          Fix: Use a RegularExpression where that matters
-        Differs: Where it overlaps TrafficRoute route-all, Kuma uses only the more specific or newer one. Their equivalents are merged
-            TrafficRoute m/canary
-          Fix: Check the result with `ursactl explain` or `kumactl inspect dataplane`
-    "#]],
+            MeshHTTPRoute m/legacy-001-canary {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},rules:[{matches:[{path:{value:/v1,type:PathPrefix},method:GET,headers:[{type:RegularExpression,name:x_debug,value:a.*}]}],default:{filters:[{type:URLRewrite,urlRewrite:{path:{type:ReplacePrefixMatch,replacePrefixMatch:/v2/}}},{type:RequestHeaderModifier,requestHeaderModifier:{set:[{name:a,value:b}],remove:[c]}}],backendRefs:[{kind:MeshService,name:api,weight:1}]}},{matches:[{}],default:{backendRefs:[{kind:MeshServiceSubset,name:api,tags:{my_version:v1},weight:90},{kind:MeshService,name:next,weight:10}]}}]}]}
+            MeshLoadBalancingStrategy m/legacy-001-canary {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},default:{localityAwareness:{disabled:true},loadBalancer:{type:RingHash,ringHash:{hashFunction:MurmurHash2,minRingSize:64}}}}]}
+            MeshTCPRoute m/legacy-001-canary {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},rules:[{default:{backendRefs:[{kind:MeshServiceSubset,name:api,tags:{my_version:v1},weight:90},{kind:MeshService,name:next,weight:10}]}}]}]}
+            Refused: TrafficRoute is not supported
+                TrafficRoute m/canary
+              Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
+            Refused: TrafficRoute is not supported
+                TrafficRoute m/route-all
+              Fix: Delete it, after the others of its type: it needs no equivalent
+            Refused: TrafficRoute is not supported
+                TrafficRoute m/pattern
+              Fix: Rewrite it by hand, as only a MeshProxyPatch can rewrite by a regular expression. Then delete it
+            Differs: A prefix fits whole segments: /api takes /api and /api/cart, but no longer /apiary
+                TrafficRoute m/canary
+              Fix: Use a RegularExpression where that matters
+            Differs: Where it overlaps TrafficRoute route-all, Kuma uses only the more specific or newer one. Their equivalents are merged
+                TrafficRoute m/canary
+              Fix: Check the result with `ursactl explain` or `kumactl inspect dataplane`
+        "#]],
     );
 }
 
@@ -220,43 +220,50 @@ fn timeouts_retries_breakers_and_probes_keep_their_values() {
     check(
         &policies.concat(),
         expect![[r#"
-        MeshCircuitBreaker m/legacy-001-c {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},default:{connectionLimits:{maxRequests:9},outlierDetection:{interval:1s,detectors:{totalFailures:{},successRate:{standardDeviationFactor:1.9}}}}}]}
-        MeshHealthCheck m/legacy-001-http {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},default:{http:{path:/up,requestHeadersToAdd:{set:[{name:a,value:b}]},expectedStatuses:[204]}}}]}
-        MeshHealthCheck m/legacy-002-tcp {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:db},default:{interval:1s,tcp:{send:ping,receive:[pong]},http:{disabled:true},grpc:{disabled:true}}}]}
-        MeshRetry m/legacy-002-r {targetRef:{kind:Mesh},to:[{targetRef:{kind:Mesh},default:{tcp:{maxConnectAttempt:3},http:{numRetries:4,backOff:{baseInterval:25ms},retryOn:[5XX,Retriable4xx,409,HttpMethodGet]},grpc:{numRetries:1,retryOn:[Canceled,DeadlineExceeded]}}}]}
-        MeshTimeout m/legacy-001-t {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},default:{connectionTimeout:2s,idleTimeout:1m0s,http:{requestTimeout:500ms,streamIdleTimeout:0s,maxStreamDuration:0s}}}]}
-        Refused: CircuitBreaker is not supported
-            CircuitBreaker m/c
-          Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
-        Refused: HealthCheck is not supported
-            HealthCheck m/http
-            HealthCheck m/tcp
-          Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
-        Refused: Retry is not supported
-            Retry m/r
-          Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
-        Refused: Retry is not supported
-            Retry m/typo
-          Fix: Rewrite it by hand, as its `conf` cannot be read (unknown field `numRetrys`, expected one of `numRetries`, `perTryTimeout`, `backOff`, `retriableStatusCodes`, `retriableMethods`, `retryOn`). Then delete it
-        Refused: Timeout is not supported
-            Timeout m/t
-          Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
-        Differs: A service gets one probe: `http` if it speaks HTTP or HTTP/2, and `tcp` if it speaks TCP
-            HealthCheck m/http
-          Fix: Check each service's kuma.io/protocol, and add `grpc` for those that speak it
-        Differs: Its `http` settings also act on HTTP/2 services
-            Retry m/r
-          Fix: Give those a `to` entry with numRetries: 0, if they must not be retried
-        Differs: Kuma 2.14 overrides parts of a Timeout, such as connectTimeout, with MeshTimeout's defaults
-            Timeout m/t
-          Fix: Check that you still want its values, which the equivalent puts in force
-        Differs: TCP and HTTP have one idle timeout, which is the longer of the two
-            Timeout m/t
-          Fix: Give the other protocol's services a `to` entry of their own
-        Differs: The mesh has a MeshTimeout too. Where both apply, Kuma now follows that one; the equivalent will be merged with it, and may win
-            Timeout m/t
-          Fix: Leave the equivalent out, unless you want it to take effect
-    "#]],
+            MeshCircuitBreaker m/legacy-001-c {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},default:{connectionLimits:{maxRequests:9},outlierDetection:{interval:1s,detectors:{totalFailures:{},successRate:{standardDeviationFactor:1.9}}}}}]}
+            MeshHealthCheck m/legacy-001-http {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},default:{http:{path:/up,requestHeadersToAdd:{set:[{name:a,value:b}]},expectedStatuses:[204]}}}]}
+            MeshHealthCheck m/legacy-002-tcp {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:db},default:{interval:1s,tcp:{send:ping,receive:[pong]},http:{disabled:true},grpc:{disabled:true}}}]}
+            MeshRetry m/legacy-002-r {targetRef:{kind:Mesh},to:[{targetRef:{kind:Mesh},default:{tcp:{maxConnectAttempt:3},http:{numRetries:4,backOff:{baseInterval:25ms},retryOn:[5XX,Retriable4xx,409,HttpMethodGet]},grpc:{numRetries:1,retryOn:[Canceled,DeadlineExceeded]}}}]}
+            MeshTimeout m/legacy-001-t {targetRef:{kind:MeshSubset,tags:{kuma.io/service:web}},to:[{targetRef:{kind:MeshService,name:api},default:{connectionTimeout:2s,idleTimeout:1m0s,http:{requestTimeout:500ms,streamIdleTimeout:0s,maxStreamDuration:0s}}}]}
+            Refused: CircuitBreaker is not supported
+                CircuitBreaker m/c
+              Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
+            Refused: HealthCheck is not supported
+                HealthCheck m/http
+                HealthCheck m/tcp
+              Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
+            Refused: Retry is not supported
+                Retry m/r
+              Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
+            Refused: Retry is not supported
+                Retry m/typo
+              Fix: Rewrite it by hand, as its `conf` cannot be read (unknown field `numRetrys`, expected one of `numRetries`, `perTryTimeout`, `backOff`, `retriableStatusCodes`, `retriableMethods`, `retryOn`). Then delete it
+            Refused: Timeout is not supported
+                Timeout m/t
+              Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
+            Differs: A service gets one probe: `http` if it speaks HTTP or HTTP/2, and `tcp` if it speaks TCP
+                HealthCheck m/http
+              Fix: Check each service's kuma.io/protocol, and add `grpc` for those that speak it
+            Differs: Its `http` settings also act on HTTP/2 services
+                Retry m/r
+              Fix: Give those a `to` entry with numRetries: 0, if they must not be retried
+            Differs: Kuma 2.14 overrides parts of a Timeout, such as connectTimeout, with MeshTimeout's defaults
+                Timeout m/t
+              Fix: Check that you still want its values, which the equivalent puts in force
+            Differs: Kuma ignores it while the mesh has no TrafficRoute, but will obey its equivalent
+                CircuitBreaker m/c
+                HealthCheck m/http
+                HealthCheck m/tcp
+                Retry m/r
+                Timeout m/t
+              Fix: Leave the equivalent out, unless you want it to take effect
+            Differs: TCP and HTTP have one idle timeout, which is the longer of the two
+                Timeout m/t
+              Fix: Give the other protocol's services a `to` entry of their own
+            Differs: The mesh has a MeshTimeout too. Where both apply, Kuma now follows that one; the equivalent will be merged with it, and may win
+                Timeout m/t
+              Fix: Leave the equivalent out, unless you want it to take effect
+        "#]],
     );
 }
 
@@ -272,33 +279,36 @@ fn external_services_of_one_tag_become_one_and_policies_follow_them() {
     check(
         &[external("a", "a.example"), external("b", "[fd00::1]"), timeout].concat(),
         expect![[r#"
-        MeshExternalService m/pay-api {match:{type:HostnameGenerator,port:443,protocol:http},endpoints:[{address:a.example,port:443},{address:fd00::1,port:443}],tls:{enabled:true,allowRenegotiation:false,verification:{mode:Secured,caCert:{secret:ca}}}}
-        MeshTimeout m/legacy-001-t {targetRef:{kind:Mesh},to:[{targetRef:{kind:MeshExternalService,name:pay-api},default:{connectionTimeout:1s,idleTimeout:0s,http:{requestTimeout:0s,streamIdleTimeout:0s,maxStreamDuration:0s}}}]}
-        Refused: ExternalService is not supported
-            ExternalService m/a
-            ExternalService m/b
-          Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
-        Refused: Timeout is not supported
-            Timeout m/t
-          Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
-        Differs: A MeshExternalService gets no traffic in a mesh without mTLS
-            ExternalService m/a
-            ExternalService m/b
-          Fix: Turn on mTLS first
-        Differs: It is called at pay-api.extsvc.mesh.local:443, and no longer at pay_api.mesh or a.example
-            ExternalService m/a
-          Fix: Change its callers or add a HostnameGenerator, and turn outbounds that name its tag into backendRefs
-        Differs: It is called at pay-api.extsvc.mesh.local:443, and no longer at pay_api.mesh or fd00::1
-            ExternalService m/b
-          Fix: Change its callers or add a HostnameGenerator, and turn outbounds that name its tag into backendRefs
-        Differs: Its traffic goes through a zone egress, and TrafficPermissions no longer say who may call it
-            ExternalService m/a
-            ExternalService m/b
-          Fix: Run an egress in each zone that calls it, and restrict its callers there
-        Differs: Kuma 2.14 overrides parts of a Timeout, such as connectTimeout, with MeshTimeout's defaults
-            Timeout m/t
-          Fix: Check that you still want its values, which the equivalent puts in force
-    "#]],
+            MeshExternalService m/pay-api {match:{type:HostnameGenerator,port:443,protocol:http},endpoints:[{address:a.example,port:443},{address:fd00::1,port:443}],tls:{enabled:true,allowRenegotiation:false,verification:{mode:Secured,caCert:{secret:ca}}}}
+            MeshTimeout m/legacy-001-t {targetRef:{kind:Mesh},to:[{targetRef:{kind:MeshExternalService,name:pay-api},default:{connectionTimeout:1s,idleTimeout:0s,http:{requestTimeout:0s,streamIdleTimeout:0s,maxStreamDuration:0s}}}]}
+            Refused: ExternalService is not supported
+                ExternalService m/a
+                ExternalService m/b
+              Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
+            Refused: Timeout is not supported
+                Timeout m/t
+              Fix: Apply the equivalents that `ursactl migrate check --write FILE` makes, and then delete it
+            Differs: A MeshExternalService gets no traffic in a mesh without mTLS
+                ExternalService m/a
+                ExternalService m/b
+              Fix: Turn on mTLS first
+            Differs: It is called at pay-api.extsvc.mesh.local:443, and no longer at pay_api.mesh or a.example
+                ExternalService m/a
+              Fix: Change its callers or add a HostnameGenerator, and turn outbounds that name its tag into backendRefs
+            Differs: It is called at pay-api.extsvc.mesh.local:443, and no longer at pay_api.mesh or fd00::1
+                ExternalService m/b
+              Fix: Change its callers or add a HostnameGenerator, and turn outbounds that name its tag into backendRefs
+            Differs: Its traffic goes through a zone egress, and TrafficPermissions no longer say who may call it
+                ExternalService m/a
+                ExternalService m/b
+              Fix: Run an egress in each zone that calls it, and restrict its callers there
+            Differs: Kuma 2.14 overrides parts of a Timeout, such as connectTimeout, with MeshTimeout's defaults
+                Timeout m/t
+              Fix: Check that you still want its values, which the equivalent puts in force
+            Differs: Kuma ignores it while the mesh has no TrafficRoute, but will obey its equivalent
+                Timeout m/t
+              Fix: Leave the equivalent out, unless you want it to take effect
+        "#]],
     );
 }
 
@@ -310,4 +320,28 @@ fn a_live_kumas_settings_are_judged_by_its_role() {
     assert!(matches!(&zone[..], [only] if only.contains("CNI")), "{zone:?}");
     let global = problems(json!({"mode": "global", "store": {"type": "kubernetes"}, "runtime": injector}));
     assert!(matches!(&global[..], [token, store] if token.contains("token") && store.contains("Kubernetes")));
+}
+
+#[test]
+fn what_an_equivalent_changes_unseen_is_noted() {
+    let dataplane = "---\n{type: Dataplane, mesh: m, name: web, networking: {address: 10.0.0.1,
+        inbound: [{port: 80, tags: {kuma.io/service: web}}], outbound: [{port: 81, tags: {kuma.io/service: api, v: a}}]}}\n";
+    let exclusive = "---\n{type: Mesh, name: m, meshServices: {mode: Exclusive}}\n";
+    let retry = policy("Retry", "r", ALL, "conf: {tcp: {maxConnectAttempts: 3}}");
+    let rewrite = "conf: {destination: {kuma.io/service: api},
+        http: [{match: {path: {prefix: /v1}}, modify: {path: {rewritePrefix: /v2}}, destination: {kuma.io/service: api}}]}";
+    let route = policy("TrafficRoute", "r", ("web", "api"), rewrite);
+    let tied =
+        [("a", "cron"), ("b", "web")].map(|(name, source)| policy("TrafficPermission", name, (source, "api"), ""));
+    for (input, note) in [
+        (tied.concat(), "has no creation times"),
+        (retry.clone(), "while the mesh has no TrafficRoute"),
+        ([exclusive, dataplane, &retry].concat(), "while the mesh has no TrafficRoute"),
+        (route.clone(), "gains a slash"),
+        ([dataplane, &route].concat(), "name api with more tags"),
+    ] {
+        let lines = Finding::lines(&judge(&input).findings).join("\n");
+        assert!(lines.contains(note), "{note} is not in {lines}");
+    }
+    assert_eq!(judge(&[exclusive, &retry].concat()).equivalents, []);
 }

@@ -26,6 +26,10 @@ struct Context<'a> {
     mesh: Mesh,
     /// The values of `kuma.io/service` that are in use.
     services: BTreeSet<&'a Str>,
+    /// Those of them that an outbound names with other tags too.
+    called_by_more_tags: BTreeSet<&'a Str>,
+    has_outbounds_by_tag: bool,
+    has_routes: bool,
     /// By `kuma.io/service`, the name and the port of the MeshExternalService that takes its place.
     external: BTreeMap<Str, (String, u16)>,
 }
@@ -69,7 +73,7 @@ pub(crate) fn convert(
     }
     let mut equivalents = Vec::new();
     for (mesh, kinds) in by_mesh {
-        let context = Context::new(mesh, resources, kinds.get("ExternalService").map_or(&[], Vec::as_slice));
+        let context = Context::new(mesh, resources, &kinds);
         let in_mesh = resources.iter().filter(|it| it.key.mesh == *mesh && !it.labels.contains(CONVERTED_FROM));
         let present: BTreeSet<&str> = in_mesh.map(|it| it.key.kind.name).collect();
         for (kind, entries) in kinds {
@@ -119,24 +123,33 @@ pub(crate) fn convert(
 }
 
 impl<'a> Context<'a> {
-    fn new(mesh: &Str, resources: &'a [Resource], external: &[&Entry]) -> Self {
+    fn new(mesh: &Str, resources: &'a [Resource], legacy: &BTreeMap<&str, Vec<&Entry>>) -> Self {
         let own = resources.iter().filter(|it| it.key.mesh == *mesh).filter_map(Resource::spec::<Dataplane>);
         let offered = resources.iter().filter_map(Resource::spec::<ZoneIngress>).flat_map(|it| &it.available_services);
         let remote = offered.filter(|it| it.mesh == *mesh).filter_map(|it| it.tags.get(label::SERVICE));
         let spec = resources.iter().filter(|it| it.key.name == *mesh).find_map(Resource::spec::<Mesh>);
+        let mesh = spec.cloned().unwrap_or_default();
+        let outbounds = own.clone().flat_map(|it| &it.networking.outbound).map(|outbound| &outbound.tags);
         Self {
-            mesh: spec.cloned().unwrap_or_default(),
+            called_by_more_tags: outbounds
+                .clone()
+                .filter(|it| it.len() > 1)
+                .filter_map(|it| it.get(label::SERVICE))
+                .collect(),
+            has_outbounds_by_tag: mesh.mesh_services_mode() != MeshServicesMode::Exclusive
+                || outbounds.clone().any(|tags| !tags.is_empty()),
+            has_routes: legacy.contains_key("TrafficRoute"),
+            mesh,
             services: own.flat_map(Dataplane::services).chain(remote).collect(),
-            external: external::successors(external),
+            external: external::successors(legacy.get("ExternalService").map_or(&[], Vec::as_slice)),
         }
     }
 
     /// An outcome for each entry, or `None` for a kind that is not converted.
     fn convert(&self, kind: &str, entries: &[&Entry]) -> Option<Vec<Outcome>> {
-        let outbound = |convert| match self.mesh.mesh_services_mode() {
-            // There are no outbounds by tag for it to act on.
-            MeshServicesMode::Exclusive => entries.iter().map(|_| Ok(Equivalent::default())).collect(),
-            _ => selection::each_outbound(self, entries, convert),
+        let outbound = |convert| match self.has_outbounds_by_tag {
+            true => selection::each_outbound(self, entries, convert),
+            false => entries.iter().map(|_| Ok(Equivalent::default())).collect(),
         };
         Some(match kind {
             "TrafficPermission" => permission::convert(entries),

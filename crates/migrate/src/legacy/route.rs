@@ -103,10 +103,15 @@ pub(super) fn convert(context: &Context<'_>, piece: &Piece<'_>, equivalent: &mut
     }
     let (mut over_http, mut over_tcp) = (Vec::new(), Vec::new());
     for service in services {
+        if context.called_by_more_tags.contains(service) {
+            let problem = format!("Outbounds that name {service} with more tags lose them, and follow the route alone");
+            equivalent.note(problem, "Give those callers a route of their own");
+        }
         let fallback = json!({"backendRefs": backends(context, service, &default)});
         let mut rules =
             conf.http.iter().map(|it| rule(context, service, it, equivalent)).collect::<Result<Vec<_>, _>>()?;
-        let everything = json!([{"path": {"type": "PathPrefix", "value": "/"}}]);
+        // A match with no path comes last, where the prefix / would come before every regular expression.
+        let everything = json!([{}]);
         if !rules.iter().any(|rule| super::without_nulls(rule["matches"].clone()) == everything) {
             rules.push(json!({"matches": everything, "default": fallback}));
         }
@@ -140,6 +145,7 @@ fn rule(context: &Context<'_>, service: &Str, http: &Http, equivalent: &mut Equi
     let method =
         method.as_ref().map(|it| it.exact.as_ref().ok_or("a method can only be matched exactly")).transpose()?;
     let path = match path.as_ref().map(Text::as_match) {
+        None | Some(("Prefix", "/")) if http.modify.path.rewrite_prefix.is_none() => Value::Null,
         None | Some(("Prefix", "/")) => json!({"type": "PathPrefix", "value": "/"}),
         Some(("Prefix", prefix)) => {
             let problem = "A prefix fits whole segments: /api takes /api and /api/cart, but no longer /apiary";
@@ -148,6 +154,10 @@ fn rule(context: &Context<'_>, service: &Str, http: &Http, equivalent: &mut Equi
         }
         Some((how, value)) => json!({"type": how, "value": value}),
     };
+    if http.modify.path.rewrite_prefix.as_ref().is_some_and(|it| !it.ends_with('/')) {
+        let problem = "A rewritten path that is the prefix alone gains a slash: /v1 becomes /v2/";
+        equivalent.note(problem, "Add a rule with an Exact path and ReplaceFullPath where that matters");
+    }
     let headers = headers.iter().map(|(name, wanted)| {
         let (how, value) = wanted.as_match();
         json!({"type": how, "name": name.to_lowercase(), "value": value})
@@ -183,7 +193,9 @@ fn filters(Modify { path, host, request_headers, response_headers }: &Modify) ->
         let removed = filled(headers.remove.iter().map(|it| it.name.to_lowercase()).collect());
         json!({"add": added(true), "set": added(false), "remove": removed})
     };
-    let prefix = path.rewrite_prefix.as_ref().map(|it| json!({"type": "ReplacePrefixMatch", "replacePrefixMatch": it}));
+    // Without the slash, Kuma would turn /v1/cart into /v2cart.
+    let prefix = path.rewrite_prefix.as_ref().map(|it| format!("{}/", it.trim_end_matches('/')));
+    let prefix = prefix.map(|it| json!({"type": "ReplacePrefixMatch", "replacePrefixMatch": it}));
     let rewrites = prefix.is_some() || host.value.is_some();
     let filters = [
         rewrites.then(|| json!({"type": "URLRewrite", "urlRewrite": {"path": prefix, "hostname": host.value}})),

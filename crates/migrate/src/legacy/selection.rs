@@ -50,7 +50,11 @@ pub(super) fn each_outbound(context: &Context<'_>, entries: &[&Entry], convert: 
     };
     each(entries, split, |piece, equivalent| {
         convert(context, piece, equivalent)?;
-        if let Some(other) = piece.outranks.filter(|_| piece.entry.kind != "Timeout") {
+        if !context.has_routes {
+            let problem = "Kuma ignores it while the mesh has no TrafficRoute, but will obey its equivalent";
+            equivalent.note(problem, "Leave the equivalent out, unless you want it to take effect");
+        }
+        if let Some(other) = piece.outranks {
             let problem = format!(
                 "Where it overlaps {} {}, Kuma uses only the more specific or newer one. Their equivalents are merged",
                 other.kind, other.name
@@ -79,8 +83,17 @@ pub(super) fn each(
     let digits = pieces.len().to_string().len().max(3);
     for index in 0..pieces.len() {
         let Some((piece, weaker)) = pieces[index..].split_first_mut() else { break };
-        piece.outranks =
-            weaker.iter().find(|it| it.position != piece.position && it.overlaps(piece)).map(|it| it.entry);
+        let rival = weaker.iter().find(|it| it.position != piece.position && it.overlaps(piece));
+        let is_guess =
+            |it: &&Piece<'_>| it.rank() == piece.rank() && it.entry.created.and(piece.entry.created).is_none();
+        if let (Some(rival), Ok(equivalent)) = (rival.filter(is_guess), &mut outcomes[piece.position]) {
+            let problem = format!(
+                "Kuma obeys the newer of it and {}. The input has no creation times, so the names decided",
+                rival.entry.name
+            );
+            equivalent.note(problem, "Check the live Kuma instead");
+        }
+        piece.outranks = rival.map(|it| it.entry);
         piece.name = format!("legacy-{:0digits$}-{}", index + 1, dns_label(piece.entry.display_name(), 48));
         let outcome = &mut outcomes[piece.position];
         if let Ok(equivalent) = outcome
