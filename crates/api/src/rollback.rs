@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use axum::http::StatusCode;
-use ursa_model::{Key, Mesh, Resource, label};
+use ursa_model::{Key, Mesh, Resource, history::IMPORTER, label};
 use ursa_store::{Expect, Snapshot, history::Edit};
 
 use crate::{
@@ -28,7 +28,10 @@ pub(crate) async fn resource(call: &Call, asked: Key) -> Answer {
     let latest = past.edits.first();
     let latest = latest.ok_or_else(|| Problem::not_found(format!("{key} has no edit in the history; {RETENTION}")))?;
     let target = match call.number("to")? {
-        None => latest.change.old.clone(),
+        None => {
+            check_not_imported(latest)?;
+            latest.change.old.clone()
+        }
         Some(to) => {
             let version = past.versions().into_iter().find(|version| version.revision == to);
             let absent = || Problem::not_found(format!("the history of {key} has no revision {to}; {RETENTION}"));
@@ -63,6 +66,7 @@ pub(crate) async fn commit(call: &Call, revision: &str) -> Answer {
     let mut edits = history::edits_of(call, revision).await?;
     // Insights and generated resources come back by themselves, and only its own zone can restore a copy.
     edits.retain(|edit| edit.change.sides().any(|side| change::is_original(call, side)));
+    edits.iter().try_for_each(check_not_imported)?;
     let targets: Targets = edits.iter().map(|edit| (edit.change.key().clone(), edit.change.old.clone())).collect();
     let (edits, targets) = (&edits, &targets);
     let plan = |snapshot: Snapshot| async move {
@@ -98,6 +102,18 @@ fn request(call: &Call, snapshot: &Snapshot, targets: &Targets) -> Result<Reques
         }
     }
     Ok(request)
+}
+
+/// An import shows as the creation of what has long been in force.
+fn check_not_imported(edit: &Edit) -> Result<(), Problem> {
+    if edit.authorship.author == IMPORTER && edit.change.old.is_none() {
+        let reason = format!(
+            "{} came from Kuma, and has no earlier version here; delete it, if you mean that",
+            edit.change.key()
+        );
+        return Err(Problem::new(StatusCode::CONFLICT, reason));
+    }
+    Ok(())
 }
 
 /// Refuses to throw away what someone has written since.

@@ -48,7 +48,8 @@ pub fn review(decoder: &Decoder, entries: &[Entry]) -> Review {
         }
     }
     review.findings.extend(behaviour::differences(&taken));
-    review.resources = taken.into_iter().map(|(_, resource)| resource).collect();
+    let dated = |(entry, it): (&Entry, Resource)| Resource { created: entry.created.unwrap_or(it.created), ..it };
+    review.resources = taken.into_iter().map(dated).collect();
     review.equivalents = legacy::convert(decoder, &left_out, &review.resources, &mut review.findings);
     review.findings.sort();
     review.findings.dedup();

@@ -2,6 +2,9 @@
 
 use crate::{Key, Str, Timestamp};
 
+/// The author of an import's commit.
+pub const IMPORTER: &str = "import from Kuma";
+
 choices! {
     /// What a commit did to one resource.
     pub enum Outcome {

@@ -7,7 +7,7 @@ use crate::{OpenError, Postgres, connection::in_time};
 
 /// One statement sees one moment of the database, however busy Kuma is.
 const EVERYTHING: &str = "SELECT type, mesh, name, coalesce(spec, '{}'), coalesce(labels::text, '{}'), status::text, \
-    extract(epoch FROM creation_time)::bigint FROM resources ORDER BY type, mesh, name";
+    (extract(epoch FROM creation_time) * 1000000)::bigint FROM resources ORDER BY type, mesh, name";
 
 /// The spec, the labels and the status are JSON.
 pub struct KumaRow {
@@ -17,7 +17,7 @@ pub struct KumaRow {
     pub spec: String,
     pub labels: String,
     pub status: String,
-    /// In seconds since 1970.
+    /// In microseconds since 1970.
     pub created: i64,
 }
 

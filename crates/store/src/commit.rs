@@ -13,6 +13,7 @@ pub struct Commit {
     pub(crate) preconditions: Vec<(Key, Expect)>,
     pub(crate) author: Option<Str>,
     pub(crate) fence: Option<Fence>,
+    pub(crate) keeps_creation_times: bool,
 }
 
 impl Commit {
@@ -53,6 +54,12 @@ impl Commit {
     /// Marks an operator's commit: it gets an id, and the versions that it replaces are kept.
     pub fn by(&mut self, author: impl Into<Str>) -> &mut Self {
         self.author = Some(author.into());
+        self
+    }
+
+    /// For resources that began their lives elsewhere, since the oldest of several rivals wins.
+    pub fn keeping_creation_times(&mut self) -> &mut Self {
+        self.keeps_creation_times = true;
         self
     }
 

@@ -34,7 +34,8 @@ pub(crate) fn plan(before: &Snapshot, commit: Commit, now: Timestamp) -> Result<
         if old.is_some_and(|old| old.same_content(&resource)) && !before.is_unreadable(&key) {
             continue;
         }
-        let created = old.map_or(now, |old| old.created);
+        let given = Some(resource.created).filter(|time| commit.keeps_creation_times && *time != Timestamp::UNIX_EPOCH);
+        let created = old.map(|old| old.created).or(given).unwrap_or(now);
         draft.write(key, Some(Resource { version: revision, created, modified: now, ..resource }));
     }
     while let Some(key) = doomed.pop() {

@@ -235,10 +235,22 @@ async fn a_repeated_apply_stands_for_the_commit_that_is_still_rejected() {
 
 #[tokio::test]
 async fn the_creation_of_a_mesh_is_not_undone_once_a_zone_has_written_in_it() {
-    let server = Server::with_meshes(None).await;
+    let server = Server::in_zone(None, Anonymous::None, None).await;
+    server.apply("", "{type: Mesh, name: m}").await;
     assert_eq!(server.status("POST /meshes/m/_rollback?dryRun").await, 200);
     let from_zone: ursa_model::Labels =
         [(ursa_model::label::ORIGIN, "zone"), (ursa_model::label::ZONE, "east")].into_iter().collect();
     server.2.put(Resource::new("m", "copy", Workload::default()).with_labels(from_zone)).await.unwrap();
     assert_eq!(server.status("POST /meshes/m/_rollback").await, 409);
+}
+
+#[tokio::test]
+async fn an_import_is_not_undone_into_nothing() {
+    let server = Server::with_meshes(None).await;
+    let imported = Resource::new("m", "a", Workload::default());
+    let revision =
+        server.2.commit(Commit::new().put(imported).by(ursa_model::history::IMPORTER)).await.unwrap().revision;
+    for line in ["POST /meshes/m/workloads/a/_rollback".into(), format!("POST /_history/{revision}/_rollback?force")] {
+        assert_eq!(server.status(&line).await, 409, "{line}");
+    }
 }

@@ -130,10 +130,14 @@ impl Server {
     }
 
     async fn with_roles(anonymous: Anonymous, roles: Option<&str>) -> Self {
+        Self::in_zone(Some("east"), anonymous, roles).await
+    }
+
+    async fn in_zone(zone: Option<&str>, anonymous: Anonymous, roles: Option<&str>) -> Self {
         let registry = Registry::new(core_kinds());
         let roles = roles.map(|text| Arc::new(Roles::parse(text.as_bytes(), &registry).unwrap()));
         let store = Store::memory(registry.clone()).await.unwrap();
-        let (zone, hostname) = (Some("east".into()), "host".into());
+        let (zone, hostname) = (zone.map(Into::into), "host".into());
         let api = Api {
             decoder: Decoder::new(registry).with_limits(Limits { resource_bytes: 1000, ..Limits::default() }),
             settings: Settings {

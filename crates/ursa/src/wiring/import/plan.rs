@@ -6,11 +6,10 @@ use anyhow::{Result, ensure};
 use ursa_kds::hashed_name;
 use ursa_model::{
     Config, Dataplane, DataplaneInsight, Key, Kind, Mesh, MeshInsight, Resource, ServiceInsight, Spec, Zone,
-    ZoneEgress, ZoneEgressInsight, ZoneIngress, ZoneIngressInsight, ZoneInsight, label, mesh::MeshServicesMode,
+    ZoneEgress, ZoneEgressInsight, ZoneIngress, ZoneIngressInsight, ZoneInsight, history::IMPORTER, label,
+    mesh::MeshServicesMode,
 };
 use ursa_store::{Change, Commit, Expect, Snapshot};
-
-const AUTHOR: &str = "import from Kuma";
 
 /// Refuses one control plane's resources for another. `zone` is `None` on global.
 pub(super) fn check_origin(resources: &[Resource], zone: Option<&str>) -> Result<()> {
@@ -71,14 +70,14 @@ pub(super) fn mirror(resources: &[Resource], now: &Snapshot) -> Commit {
     for stale in now.iter().filter(|it| is_imported(&it.key) && !wanted.contains(&it.key)) {
         commit.delete_if(stale.key.clone(), Expect::Version(stale.version));
     }
-    commit.by(AUTHOR).into()
+    commit.keeping_creation_times().by(IMPORTER).into()
 }
 
 /// What `changes` would take from a store that is more than the result of an earlier import from the same Kuma.
 pub(super) fn undone<'a>(now: &Snapshot, changes: &'a [Change]) -> Vec<&'a Key> {
     let replaced = || changes.iter().filter(|change| change.old.is_some()).map(Change::key);
     let is_another_mesh = replaced().any(|key| *key == Key::global::<Config>(Config::CLUSTER_ID));
-    let is_untouched = now.last_authored().is_some_and(|it| it.author == AUTHOR && it.revision == now.revision());
+    let is_untouched = now.last_authored().is_some_and(|it| it.author == IMPORTER && it.revision == now.revision());
     replaced().filter(|key| (is_another_mesh || !is_untouched) && !key.kind.read_only).collect()
 }
 

@@ -54,7 +54,7 @@ async fn from_postgres(database: &KumaDatabase, registry: &Registry) -> Result<V
             mesh: row.mesh.as_str().into(),
             name: row.name.as_str().into(),
             labels: serde_json::from_str::<Option<_>>(&row.labels)?.unwrap_or_default(),
-            created: Timestamp::from_second(row.created).ok(),
+            created: Timestamp::from_microsecond(row.created).ok(),
             ..Entry::default()
         };
         serde_json::Result::Ok(entry.with_spec(

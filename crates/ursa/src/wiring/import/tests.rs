@@ -32,3 +32,12 @@ fn each_resource_gets_the_owner_that_deletes_it() {
     ];
     assert_eq!(owners(&in_zone, Some("east")), ["", "Mesh m", "Dataplane m/web"]);
 }
+
+#[test]
+fn a_resource_keeps_the_time_of_its_creation() {
+    let (created, empty) =
+        (ursa_model::Timestamp::from_second(1000).unwrap(), ursa_store::Snapshot::from_iter::<[Resource; 0]>([]));
+    let mesh = Resource { created, ..Resource::new("", "m", Mesh::default()) };
+    let after = empty.preview(plan::mirror(std::slice::from_ref(&mesh), &empty)).unwrap();
+    assert_eq!(after.get(&mesh.key).unwrap().created, created);
+}
