@@ -142,7 +142,13 @@ fn put(client: &Client, input: &Input) -> Result<Outcome> {
         Err(error) => Err(error),
     };
     let before = stored()?;
-    client.send(Method::PUT, &path, &[], Some(input.document.resource.to_document()?))?;
+    // Kuma would drop a field of Ursa's own without a word, and keep what is around it.
+    let mut resource = input.document.resource.clone();
+    if let Some((spec, loss)) = (resource.key.kind.codec.for_kuma)(&resource.spec).filter(|_| !client.is_ursa()) {
+        note(format!("Warning: {}: {loss}", resource.key));
+        resource.spec = spec;
+    }
+    client.send(Method::PUT, &path, &[], Some(resource.to_document()?))?;
     input.warn(&[]);
     Ok(match before {
         None => Outcome::Created,

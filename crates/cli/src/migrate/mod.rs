@@ -17,6 +17,7 @@ use ursa_migrate::{Entry, Finding, Severity, review, review_settings};
 use ursa_model::{
     Resource,
     read::{Decoder, Limits},
+    rest::Manifest,
 };
 
 use crate::{
@@ -46,6 +47,9 @@ pub(crate) struct Options {
     /// Write the targetRef equivalents of the legacy policies to this file
     #[arg(long, value_name = "FILE")]
     write: Option<PathBuf>,
+    /// Write them as Kubernetes objects in this namespace, such as kuma-system
+    #[arg(short = 'n', long, value_name = "NAMESPACE", requires = "write")]
+    system_namespace: Option<String>,
     #[arg(short, long, value_enum, default_value_t)]
     output: Style,
 }
@@ -66,7 +70,8 @@ pub(crate) fn run(session: &Session, Command::Check(options): &Command) -> Resul
     findings.extend(reviewed.findings);
     findings.sort();
     if let Some(path) = &options.write {
-        write(path, &reviewed.equivalents).with_context(|| format!("cannot write {}", path.display()))?;
+        write(path, &reviewed.equivalents, options.system_namespace.as_deref())
+            .with_context(|| format!("cannot write {}", path.display()))?;
         note(format!("Wrote {} to {}.", counted(reviewed.equivalents.len(), "resource", "resources"), path.display()));
     }
 
@@ -124,7 +129,7 @@ fn from_files(session: &Session, decoder: &Decoder, files: &[PathBuf]) -> Result
 }
 
 /// Only its owner can read the file, since an external service may hold a key.
-fn write(path: &Path, resources: &[Resource]) -> Result<()> {
+fn write(path: &Path, resources: &[Resource], namespace: Option<&str>) -> Result<()> {
     ensure!(!path.exists() || path.is_file(), "it is not a plain file");
     match fs::read(path) {
         Ok(present) if present.is_empty() || present.starts_with(HEADING.as_bytes()) => {}
@@ -135,7 +140,11 @@ fn write(path: &Path, resources: &[Resource]) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().context("it has no folder")?)?;
     file.write_all(HEADING.as_bytes())?;
     for resource in resources {
-        write!(file, "---\n{}", output::yaml(&resource.to_document()?)?)?;
+        let document = match namespace {
+            Some(namespace) => serde_json::to_string(&Manifest::of(resource, namespace)?)?,
+            None => resource.to_document()?,
+        };
+        write!(file, "---\n{}", output::yaml(&document)?)?;
     }
     Ok(file.persist(path).map(drop)?)
 }
