@@ -97,6 +97,10 @@ impl Codec {
     fn labels(&self, key: &Key, spec: &Body, object: &DynamicObject, remainder: &Remainder) -> Labels {
         let long = object.annotations().iter().filter(|(name, _)| label::HOLD_NAMES.contains(&name.as_str()));
         let mut labels = Labels::from_iter(object.labels()).merged(&Labels::from_iter(long)).merged(&remainder.labels);
+        if remainder.mesh.as_ref().is_some_and(|mesh| labels.has(label::MESH, mesh)) {
+            // The object has it for Kuma's sake, and the resource does not.
+            labels = labels.without(label::MESH);
+        }
         let place = Place::of(key.kind, object);
         if Form::of(key.kind) != Form::Namespaced || remainder.name.is_some() {
             return labels;

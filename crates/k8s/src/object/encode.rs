@@ -69,6 +69,10 @@ impl Codec {
                 labels.insert(label::MESH.into(), mesh.to_string());
             } else if labels.get(label::MESH).is_none_or(|labelled| labelled != mesh) {
                 remainder.mesh = Some(mesh.clone());
+                // Kuma, if it gets the zone back, goes by the label alone.
+                if syntax::is_label_value(mesh) {
+                    labels.entry(label::MESH.into()).or_insert_with(|| mesh.to_string());
+                }
             }
         }
 

@@ -121,3 +121,17 @@ impl Codec {
         namespace.is_empty() || namespace == self.system_namespace
     }
 }
+
+#[test]
+fn an_object_is_labelled_with_its_mesh_even_if_its_resource_is_not() {
+    use kube::ResourceExt;
+    use ursa_model::{Resource, Workload, core_kinds, label};
+
+    let codec = Codec::new(Registry::new(core_kinds()), "system".into());
+    for resource in [Resource::new("shop", "a", Secret::new("x")), Resource::new("shop", "a", Workload::default())] {
+        let object = codec.encode(&resource, &codec.place(&resource), None).unwrap();
+        assert_eq!(object.labels()[label::MESH], "shop");
+        let read = codec.decode(codec.key(resource.key.kind, &object).unwrap(), &object).unwrap();
+        assert_eq!((read.key, read.labels), (resource.key, resource.labels));
+    }
+}
