@@ -187,7 +187,7 @@ pub fn open_subscriptions(overview: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub async fn leads(cp: &ControlPlane) -> Result<bool> {
-    Ok(cp.probe("/metrics").await?.contains("\nursa_leader 1\n"))
+    Ok(cp.probe("/metrics").await?.lines().any(|line| line == "ursa_leader 1.0"))
 }
 
 /// The index of the one replica that leads, once there is just one.

@@ -128,7 +128,7 @@ async fn replicas_agree_on_a_certificate_and_keep_the_webhooks_trusting_it() -> 
         let served = ursa_model::Blob::new(fs::read(replica.process.home().join("tls.crt"))?);
         assert_eq!(serde_json::to_value(served)?, secret["data"]["tls.crt"]);
     }
-    assert!(replicas[0].probe("/metrics").await?.contains("\nursa_resources{kind=\"Mesh\"} 1\n"));
+    assert!(replicas[0].probe("/metrics").await?.contains("\nursa_resources{kind=\"Mesh\"} 1.0\n"));
 
     let trusts = |configuration: &str| {
         let hooks = get(&cluster, configuration)?["webhooks"].take();
