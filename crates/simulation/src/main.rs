@@ -25,18 +25,17 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
-use sandbox::BLOCK;
 use tracing_subscriber::EnvFilter;
 
-const QUICK: Range<u64> = 0..2 * BLOCK;
+const QUICK: Range<u64> = 0..50;
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--seeds", seeds] => pass(range(seeds)?).map(drop),
         ["--replay", seed] => replay(seed.parse().context("the seed must be a number")?),
-        ["--block", seeds] => {
-            sandbox::run(range(seeds)?, false, |seed, outcome| println!("{seed} {outcome}"));
+        ["--quietly", seed] => {
+            println!("{seed} {}", sandbox::run(seed.parse()?, false));
             Ok(())
         }
         // Cargo passes the filter that is meant for other tests to this one too.
@@ -52,15 +51,14 @@ fn range(text: &str) -> Result<Range<u64>> {
 
 /// Returns each seed's line, which has the hash of its history.
 fn pass(seeds: Range<u64>) -> Result<Vec<String>> {
-    let starts = (seeds.start / BLOCK..seeds.end.div_ceil(BLOCK)).map(|block| block * BLOCK);
-    let blocks = Mutex::new(starts.map(|start| start.max(seeds.start)..seeds.end.min(start + BLOCK)));
-    let next = || blocks.lock().next();
+    let seeds = Mutex::new(seeds);
+    let next = || seeds.lock().next();
     let work = || std::iter::from_fn(next).map(in_a_process).collect::<Result<Vec<_>>>();
     let mut lines = Vec::new();
     thread::scope(|scope| {
         let workers: Vec<_> = (0..thread::available_parallelism()?.get()).map(|_| scope.spawn(work)).collect();
         for worker in workers {
-            lines.extend(worker.join().ok().context("a worker panicked")??.concat());
+            lines.extend(worker.join().ok().context("a worker panicked")??);
         }
         anyhow::Ok(())
     })?;
@@ -70,21 +68,21 @@ fn pass(seeds: Range<u64>) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-fn in_a_process(seeds: Range<u64>) -> Result<Vec<String>> {
+fn in_a_process(seed: u64) -> Result<String> {
     let mut command = Command::new(env::current_exe()?);
-    let output = command.args(["--block", &format!("{seeds:?}")]).stderr(Stdio::inherit()).output()?;
-    let lines: Vec<String> = String::from_utf8(output.stdout)?.lines().map(Into::into).collect();
-    let finished = seeds.start + lines.len() as u64;
-    ensure!(output.status.success() && finished == seeds.end, "seed {finished} ended its process: {}", output.status);
-    lines.iter().filter(|line| line.contains(sandbox::FAILED)).for_each(|line| println!("seed {line}"));
-    Ok(lines)
+    let output = command.args(["--quietly", &seed.to_string()]).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "seed {seed} ended its process: {}", output.status);
+    let line = String::from_utf8(output.stdout)?;
+    if line.contains(sandbox::FAILED) {
+        print!("seed {line}");
+    }
+    Ok(line)
 }
 
-/// Alone in a new process, a seed does to the millisecond what it did among the others.
+/// Run again, a seed does to the millisecond what it did before.
 fn a_seed_replays_its_run(lines: &[String]) -> Result<()> {
-    for seed in QUICK.step_by(7) {
-        let again = in_a_process(seed..seed + 1)?;
-        ensure!(again.iter().all(|line| lines.contains(line)), "seed {seed} did something else the second time");
+    for seed in QUICK.step_by(3) {
+        ensure!(lines.contains(&in_a_process(seed)?), "seed {seed} did something else the second time");
     }
     println!("simulation: each seed that was run again had the same history");
     Ok(())
@@ -93,11 +91,8 @@ fn a_seed_replays_its_run(lines: &[String]) -> Result<()> {
 fn replay(seed: u64) -> Result<()> {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "off".into());
     tracing_subscriber::fmt().with_env_filter(filter).without_time().with_writer(io::stdout).init();
-    let mut passed = true;
-    sandbox::run(seed..seed + 1, true, |seed, outcome| {
-        println!("{seed} {outcome}");
-        passed = outcome.violation.is_none();
-    });
-    ensure!(passed, "seed {seed} failed");
+    let outcome = sandbox::run(seed, true);
+    println!("{seed} {outcome}");
+    ensure!(outcome.violation.is_none(), "seed {seed} failed");
     Ok(())
 }

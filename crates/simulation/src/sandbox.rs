@@ -1,16 +1,13 @@
 //! Makes a run depend on its seed alone. `mad_turmoil` replaces the C library's clocks and `getrandom`, so the product's
 //! timestamps, ids and hash maps, and tokio's choice among ready branches, all follow from it.
 
-use std::{fmt, ops::Range, sync::Arc, thread, time::Duration};
+use std::{fmt, sync::Arc, thread, time::Duration};
 
 use mad_turmoil::time::SimClocksGuard;
 use rand::{SeedableRng, rngs::StdRng};
 
 use crate::{scenario, world::World};
 
-/// How many seeds share a process. tokio also mixes the number of runtimes that the process has made into its choices,
-/// so a seed always has the same place in its process, and an idle run stands in for each that is skipped.
-pub const BLOCK: u64 = 25;
 pub const FAILED: &str = "FAILED";
 const TICK: Duration = Duration::from_secs(1);
 
@@ -27,9 +24,9 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// Once in a process, with seeds of one block.
-pub fn run(seeds: Range<u64>, aloud: bool, mut report: impl FnMut(u64, Outcome)) {
-    mad_turmoil::rand::set_rng(StdRng::seed_from_u64(0));
+/// Once in a process: a second run would find statics filled and counters moved on, which changes its dice.
+pub fn run(seed: u64, aloud: bool) -> Outcome {
+    mad_turmoil::rand::set_rng(StdRng::seed_from_u64(seed));
     // tokio would hide a panic in one of the product's tasks.
     let explain = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -37,26 +34,21 @@ pub fn run(seeds: Range<u64>, aloud: bool, mut report: impl FnMut(u64, Outcome))
         std::process::exit(101);
     }));
     let _clocks = SimClocksGuard::init();
-    for seed in seeds.start - seeds.start % BLOCK..seeds.end {
-        let (world, wanted) = (Arc::new(World::new(seed, aloud)), seeds.contains(&seed));
-        *mad_turmoil::rand::get_rng() = StdRng::seed_from_u64(seed);
-        // A new thread draws new keys for its hash maps.
-        thread::scope(|scope| drop(scope.spawn(|| simulate(seed, &world, wanted)).join()));
-        if wanted {
-            let (events, hash) = world.digest();
-            report(seed, Outcome { violation: world.violation(), events, hash });
-        }
-    }
+    let world = Arc::new(World::new(seed, aloud));
+    // A new thread draws new keys for its hash maps.
+    thread::scope(|scope| drop(scope.spawn(|| simulate(seed, &world)).join()));
+    let (events, hash) = world.digest();
+    Outcome { violation: world.violation(), events, hash }
 }
 
 /// Everything runs on one of turmoil's hosts, which is there for its clock.
-fn simulate(seed: u64, world: &Arc<World>, wanted: bool) {
+fn simulate(seed: u64, world: &Arc<World>) {
     fastrand::seed(seed);
     let mut simulation =
         turmoil::Builder::new().rng_seed(seed).tick_duration(TICK).simulation_duration(Duration::MAX).build();
     let inside = world.clone();
     simulation.client("everything", async move {
-        if wanted && let Some(Err(error)) = inside.over.run_until_cancelled(scenario::run(&inside)).await {
+        if let Some(Err(error)) = inside.over.run_until_cancelled(scenario::run(&inside)).await {
             inside.fail(format!("{error:#}"));
         }
         inside.over.cancel();
