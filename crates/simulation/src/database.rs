@@ -41,6 +41,8 @@ pub struct Database {
 struct Tables {
     /// Each with the revision that wrote or deleted it.
     rows: BTreeMap<Key, (u64, Option<Arc<Resource>>)>,
+    /// When each key was last deleted, even if it is back.
+    deleted: BTreeMap<Key, Instant>,
     position: Position,
     written: Instant,
     authored: Vec<Authorship>,
@@ -54,9 +56,18 @@ impl Database {
     pub fn new(world: &Arc<World>, site: &'static str, resources: Vec<Resource>) -> Arc<Self> {
         let row = |it: Resource| (it.key.clone(), (1, Some(Arc::new(Resource { version: 1, ..it }))));
         let (rows, position) = (resources.into_iter().map(row).collect(), Position { revision: 1, token: 1 });
-        let (authored, fence, leader, listed_until, listeners) = Default::default();
-        let tables =
-            Tables { rows, position, written: Instant::now(), authored, fence, leader, listed_until, listeners };
+        let (deleted, authored, fence, leader, listed_until, listeners) = Default::default();
+        let tables = Tables {
+            rows,
+            deleted,
+            position,
+            written: Instant::now(),
+            authored,
+            fence,
+            leader,
+            listed_until,
+            listeners,
+        };
         Arc::new(Self { world: world.clone(), site, write_lock: Arc::default(), tables: Mutex::new(tables) })
     }
 
@@ -75,6 +86,10 @@ impl Database {
 
     pub fn resources(&self) -> Vec<Arc<Resource>> {
         self.tables.lock().rows.values().filter_map(|(_, resource)| resource.clone()).collect()
+    }
+
+    pub fn has_deleted(&self, key: &Key, since: Instant) -> bool {
+        self.tables.lock().deleted.get(key).is_some_and(|at| *at >= since)
     }
 
     pub fn revision(&self) -> u64 {
@@ -108,6 +123,7 @@ impl Database {
             for change in changes {
                 let (key, verb) = (change.key(), if change.new.is_some() { "puts" } else { "deletes" });
                 tables.rows.insert(key.clone(), (*revision, change.new.clone()));
+                tables.deleted.extend(change.new.is_none().then(|| (key.clone(), Instant::now())));
                 let register = change.sides().find_map(|side| operator::register_of(side));
                 let value = change.new.as_deref().and_then(operator::value_of);
                 let shown = value.map(|value| format!(" = {value}")).unwrap_or_default();

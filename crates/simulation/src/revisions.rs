@@ -10,14 +10,14 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use tokio::time::{Instant, sleep};
 use ursa_model::{
-    Dataplane, DataplaneInsight, Str, Timestamp,
+    Dataplane, DataplaneInsight, Key, Spec, Str, Timestamp,
     insight::Subscription,
     status::{State, Status},
 };
 
 use crate::{
     convergence::find,
-    operator::{self, Edit},
+    operator::{self, Edit, MESH},
     scenario::Fleet,
     site::Site,
     world::World,
@@ -40,13 +40,14 @@ pub struct Write {
 pub async fn follow(world: &World, fleet: &Fleet, site: &Site, write: &Write) -> bool {
     let deadline = Instant::now() + GIVES_UP_AFTER;
     while Instant::now() < deadline {
-        let excused = long_gone(fleet);
+        let asked = Instant::now();
+        let excused = long_gone(fleet, asked);
         if let Some((replica, process)) = site.any()
             && let Ok(status) = process.plane.status(Some(write.revision), TURN).await
         {
             let states: Vec<_> = status.zones.iter().map(|it| format!("{} {}", it.zone, it.state)).collect();
             world.note(&replica.name, format_args!("says of revision {}: {states:?}", write.revision));
-            if let Err(violation) = judge(world, fleet, write, &status, &[excused, long_gone(fleet)].concat()) {
+            if let Err(violation) = judge(world, fleet, write, &status, &[excused, long_gone(fleet, asked)].concat()) {
                 world.fail(format!("{}'s revision {} {violation}", site.name, write.revision));
             }
             if status.state != State::Pending {
@@ -72,14 +73,16 @@ fn judge(world: &World, fleet: &Fleet, write: &Write, status: &Status, excused: 
     Ok(())
 }
 
-/// The proxies that their zone's database has forgotten, or has known no connection of for long.
-fn long_gone(fleet: &Fleet) -> Vec<&str> {
+/// The proxies that their zone's database has known no connection of for long, or has forgotten at any time `since`: one
+/// zone's answer may be older than the reply that carries it.
+fn long_gone(fleet: &Fleet, since: Instant) -> Vec<&str> {
     let is_old = |it: &Subscription| {
         it.disconnect_time.is_some_and(|left| Timestamp::now().as_second() - left.as_second() > LONG_GONE_SECONDS)
     };
     let gone = fleet.proxies.iter().filter(|(zone, proxy)| {
         let stored = zone.database.resources();
         find::<Dataplane>(&stored, &proxy.name).is_none()
+            || zone.database.has_deleted(&Key::new(Dataplane::kind(), MESH, proxy.name.as_str()), since)
             || find::<DataplaneInsight>(&stored, &proxy.name).is_none_or(|it| it.subscriptions.iter().all(is_old))
     });
     gone.map(|(_, proxy)| proxy.name.as_str()).collect()
