@@ -1,6 +1,11 @@
 //! The check and the import, on an export and on a table that have Kuma's form. `make test-kuma` uses a real one.
 
 use anyhow::Result;
+use axum::{
+    Router,
+    http::StatusCode,
+    routing::{get, put},
+};
 use serde_json::{Value, json};
 use ursa_e2e::{ControlPlane, PostgresServer};
 
@@ -81,7 +86,31 @@ fn a_check_of_an_export_writes_equivalents_that_pass_it() -> Result<()> {
     let (code, said) = run(&["-f", "export.yaml", "--write", "new.yaml"])?;
     assert!(code == Some(1) && said.contains("TrafficPermission shop/old (export.yaml:3)"), "{said}");
     assert_eq!(run(&["-f", "new.yaml"])?, (Some(0), "1 resource: 0 refusals, 0 differences.\n".into()));
+    run(&["-f", "export.yaml", "--write", "objects.yaml", "--system-namespace", "mesh-system"])?;
+    let object: Value = serde_saphyr::from_str(&std::fs::read_to_string(ctl.process.home().join("objects.yaml"))?)?;
+    assert_eq!(object["kind"], "MeshTrafficPermission");
+    assert_eq!(object["metadata"]["namespace"], "mesh-system");
+    assert_eq!(object["metadata"]["labels"]["kuma.io/mesh"], "shop");
     let (code, said) = run(&["-f", "export.yaml", "--write", "export.yaml"])?;
     assert!(code == Some(2) && said.contains("name another file"), "{said}");
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_kuma_is_not_sent_a_field_that_it_would_drop_unseen() -> Result<()> {
+    let (written, mut bodies) = tokio::sync::mpsc::unbounded_channel();
+    let take = async move |body: String| written.send(body).map(|()| "{}").map_err(|_| StatusCode::GONE);
+    let kuma = Router::new()
+        .route("/", get(async || json!({"product": "Kuma", "version": "2.14.3"}).to_string()))
+        .route("/meshes/shop/meshloadbalancingstrategies/near", put(take).get(async || StatusCode::NOT_FOUND));
+    let (listener, mut ctl) = (tokio::net::TcpListener::bind("127.0.0.1:0").await?, ControlPlane::global()?);
+    ctl.api_port = listener.local_addr()?.port();
+    tokio::spawn(axum::serve(listener, kuma).into_future());
+
+    let policy = "{type: MeshLoadBalancingStrategy, mesh: shop, name: near, spec: {to: [{targetRef: {kind: Mesh},
+        default: {loadBalancer: {type: Random}, localityAwareness: {localZone: {topology: {mode: Balanced}}}}}]}}";
+    ctl.says("apply -f -", policy, 0, "sent without localZone.topology")?;
+    let body = bodies.try_recv()?;
+    assert!(body.contains("Random") && !body.contains("localZone"), "{body}");
     Ok(())
 }
