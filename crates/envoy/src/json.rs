@@ -11,6 +11,9 @@ use crate::codec::stabilize;
 static POOL: LazyLock<Result<DescriptorPool, DescriptorError>> =
     LazyLock::new(|| DescriptorPool::decode(crate::DESCRIPTORS));
 
+/// Of what a proxy says of itself. Envoy's list of its extensions takes a few thousand.
+pub const MOST_NODE_VALUES: usize = 20_000;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0} is not a known Envoy type")]
@@ -57,4 +60,23 @@ pub fn value_to_bytes(type_name: &str, value: &Value) -> Result<Vec<u8>, Error> 
 pub fn descriptor(type_name: &str) -> Result<MessageDescriptor, Error> {
     let name = type_name.rsplit('/').next().unwrap_or(type_name);
     POOL.as_ref().map_err(Error::Descriptors)?.get_message_by_name(name).ok_or_else(|| Error::UnknownType(name.into()))
+}
+
+/// How many values in `text` are inside more than `depth` lists or objects, an empty one counting as holding one.
+/// It allocates nothing, so it can judge text that would be too costly to read.
+pub fn values_below(text: &[u8], depth: usize) -> usize {
+    let (mut count, mut open, mut is_quoted, mut bytes) = (0, 0_usize, false, text.iter());
+    while let Some(byte) = bytes.next() {
+        match (byte, is_quoted) {
+            (b'"', _) => is_quoted = !is_quoted,
+            (b'\\', true) => _ = bytes.next(),
+            (b'{' | b'[' | b',', false) => {
+                open += usize::from(*byte != b',');
+                count += usize::from(open > depth);
+            }
+            (b'}' | b']', false) => open = open.saturating_sub(1),
+            _ => {}
+        }
+    }
+    count
 }

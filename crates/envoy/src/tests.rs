@@ -120,3 +120,9 @@ fn unpacking_checks_the_type() {
     assert!(unpack::<Cluster>(&any).is_ok());
     assert!(matches!(unpack::<Listener>(&any), Err(UnpackError::WrongType { .. })));
 }
+
+#[test]
+fn values_are_counted_by_depth_whatever_their_strings_hold() {
+    let text = br#"{"a": "[,\"{,\\", "b": [1, 2, {"c": [3, 4]}]}"#;
+    assert_eq!([0, 1, 2, 3, 4].map(|depth| json::values_below(text, depth)), [8, 6, 3, 2, 0]);
+}

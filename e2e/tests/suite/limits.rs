@@ -4,6 +4,7 @@
 
 use std::fs;
 
+use prost::encoding::{WireType, encode_key, encode_varint};
 use serde_json::json;
 use ursa_e2e::ControlPlane;
 use ursa_model::read::Limits;
@@ -93,4 +94,68 @@ async fn no_apply_takes_more_memory_than_a_few_times_the_largest_that_is_allowed
         assert!(peak_memory(&cp) < cap, "{} MiB for {case}", peak_memory(&cp) >> 20);
     }
     cp.apply("{type: Mesh, name: unharmed}").unwrap();
+}
+
+/// `content` inside protobuf fields with these numbers, the outermost first.
+fn nested(fields: &[u32], content: Vec<u8>) -> Vec<u8> {
+    fields.iter().rev().fold(content, |content, field| {
+        let mut head = Vec::new();
+        encode_key(*field, WireType::LengthDelimited, &mut head);
+        encode_varint(content.len() as u64, &mut head);
+        [head, content].concat()
+    })
+}
+
+/// Requests of about `size` bytes that are as costly to decode as can be, each with its path.
+fn costly_requests(size: usize) -> Vec<(String, Vec<u8>)> {
+    let call = |method: &str, outer: &[u32], repeated: &[u32]| {
+        let unit = nested(repeated, Vec::new());
+        let message = nested(outer, unit.repeat(size / unit.len()));
+        (format!("/envoy.service.{method}"), [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat())
+    };
+    let text = |path: &str, start, unit, end| (path.to_owned(), filled(start, unit, end, size).into_bytes());
+    let brought = r#"{"mesh":"default","name":"a","dataplaneToken":"made-up","dataplaneResource":"#;
+    let (sotw, delta, health, poll) = (
+        "discovery.v3.AggregatedDiscoveryService/StreamAggregatedResources",
+        "discovery.v3.AggregatedDiscoveryService/DeltaAggregatedResources",
+        "health.v3.HealthDiscoveryService/StreamHealthCheck",
+        "/v3/discovery:clusters",
+    );
+    vec![
+        // A list of small objects in the node's metadata, then empty names, extensions and reports.
+        call(sotw, &[2, 3, 1, 2, 6], &[1, 5, 1]),
+        call(sotw, &[], &[3]),
+        call(delta, &[1], &[9]),
+        call(health, &[2], &[1]),
+        text(poll, r#"{"node":{"id":"default.a","metadata":{"a":["#, "0,", "0]}}}"),
+        text(poll, r#"{"resource_names":["#, r#""","#, r#"""]}"#),
+        text("/bootstrap", r#"{"dataplaneConfig":{"a":["#, r#"{"a":0},"#, "0]}}"),
+        text("/bootstrap", &format!(r#"{brought}"a: ["#), "{a: 0},", r#"0]"}"#),
+    ]
+}
+
+#[tokio::test]
+#[ignore = "slow; `make test-limits` runs it"]
+async fn no_request_without_a_token_takes_much_of_a_zones_memory() {
+    let mut zone = ControlPlane::lone_zone("solo").unwrap();
+    // Otherwise what one request has freed would count towards the next.
+    zone.process.set("MIMALLOC_PURGE_DELAY", 0);
+    zone.start().await.unwrap();
+    let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
+    let cap = peak_memory(&zone) + (200 << 20);
+
+    // Each size is just within one of the limits.
+    for (path, body) in [39_000, 500 << 10, 8000 << 10].into_iter().flat_map(costly_requests) {
+        let case = format!("{} bytes to {path}", body.len());
+        let reply = client.post(format!("https://localhost:{}{path}", zone.xds_port)).body(body).send().await.unwrap();
+        let (status, is_grpc) = (reply.status(), path.starts_with("/envoy"));
+        let said = reply.text().await.unwrap();
+        assert!(
+            if is_grpc { status == 200 && said.is_empty() } else { status.is_client_error() },
+            "{status} for {case}"
+        );
+        println!("{} MiB {case} {}", peak_memory(&zone) >> 20, &said[..said.len().min(100)]);
+        assert!(peak_memory(&zone) < cap, "{} MiB for {case}", peak_memory(&zone) >> 20);
+    }
+    zone.apply("{type: Mesh, name: unharmed}").unwrap();
 }

@@ -1,7 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
+use serde::{Deserialize, de};
 use serde_json::Value;
+use ursa_envoy::json::{MOST_NODE_VALUES, values_below};
 use ursa_model::{Object, insight::ProxyVersion};
 
 use crate::proxies::Role;
@@ -50,6 +51,9 @@ pub struct SpireResources {
 
 impl Request {
     pub fn parse(body: &[u8]) -> serde_json::Result<Self> {
+        if values_below(body, 0) > MOST_NODE_VALUES {
+            return Err(de::Error::custom(format!("it has over {MOST_NODE_VALUES} values")));
+        }
         // Go writes an empty list or map as null.
         let mut fields: Object = serde_json::from_slice(body)?;
         fields.retain(|_, value| !value.is_null());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use ursa_model::{
     Dataplane, Key, Registry, Resource, ZoneEgress, ZoneIngress,
-    read::{Decoder, Document, Variables},
+    read::{Decoder, Document, Limits, Variables},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,12 +36,24 @@ impl Role {
     }
 }
 
+/// Below the API's limit, since a bootstrap reads it for anyone. It holds thousands of outbounds.
+const MOST_OWN_BYTES: usize = 512 << 10;
+
 /// Reads and validates the resource that the proxy `key` describes itself with.
 pub fn own_resource(registry: &Registry, key: &Key, text: &str) -> Result<Resource, String> {
-    let documents = Decoder::new(registry.clone()).read(text.as_bytes(), &Variables::new()).map_err(|faults| {
-        let faults: Vec<_> = faults.iter().map(|fault| format!("line {fault}")).collect();
-        format!("the proxy's resource is not valid: {}", faults.join("; "))
-    })?;
+    if text.len() > MOST_OWN_BYTES {
+        let fix = "apply it with ursactl, and start the proxy with --name and --mesh";
+        return Err(format!("a resource that a proxy brings may be at most {MOST_OWN_BYTES} bytes: {fix}"));
+    }
+    // YAML's aliases can make it larger than its text.
+    let limits = Limits { resource_bytes: 2 * MOST_OWN_BYTES, apply_bytes: 2 * MOST_OWN_BYTES, ..Limits::default() };
+    let documents = Decoder::new(registry.clone())
+        .with_limits(limits)
+        .read(text.as_bytes(), &Variables::new())
+        .map_err(|faults| {
+            let faults: Vec<_> = faults.iter().map(|fault| format!("line {fault}")).collect();
+            format!("the proxy's resource is not valid: {}", faults.join("; "))
+        })?;
     let [Document { resource, .. }] = <[_; 1]>::try_from(documents).map_err(|_| "a proxy must bring one resource")?;
     if resource.key != *key {
         return Err(format!("the proxy says that it is {key}, but its resource is {}", resource.key));

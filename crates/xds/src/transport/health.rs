@@ -13,7 +13,7 @@ use ursa_envoy::pb::envoy::service::health::v3::{
 };
 
 use super::{
-    Server,
+    Server, bulk,
     call::{self, Conversation, malformed, stopping},
     deframe::Deframer,
     missing_node,
@@ -22,7 +22,8 @@ use crate::Session;
 
 pub(super) fn open(server: Arc<Server>, request: axum::extract::Request) -> Response {
     call::answer(server, request, |server, token, first, requests| async move {
-        let Some(RequestType::HealthCheckRequest(hello)) = decode(Some(first))? else { return Err(missing_node()) };
+        let first: Incoming = bulk::decode_first(&first, &[])?;
+        let Some(RequestType::HealthCheckRequest(hello)) = first.request_type else { return Err(missing_node()) };
         let session = server.source.connect(&token, hello.node.ok_or_else(missing_node)?).await?;
         Ok(Checks { wanted: session.health_checks(), server, session, requests })
     })

@@ -3,6 +3,7 @@
 //! tonic's codec copies each message into a buffer per stream and keeps it grown, which costs as much memory per
 //! proxy as its configuration. So streams are framed here, over plain HTTP bodies.
 
+mod bulk;
 mod call;
 mod deframe;
 mod frames;

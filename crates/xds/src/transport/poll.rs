@@ -26,7 +26,7 @@ use ursa_envoy::{
 };
 
 use super::{
-    Server,
+    Server, bulk,
     call::{malformed, stopping},
     missing_node, requested_type,
     same_way::SameWay,
@@ -62,6 +62,7 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
     let body = to_bytes(body, limit).await;
     let body =
         body.map_err(|_| Status::resource_exhausted(format!("the request is over the limit of {limit} bytes")))?;
+    bulk::check_json(&body)?;
     let wire = serde_json::from_slice(&body).map_err(json::Error::from).and_then(|value| json::from_value(&value));
     let wire: DiscoveryRequest = wire.map_err(malformed)?;
     requested_type(&wire.type_url, Some(of))?;
@@ -73,7 +74,7 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
     let withholding = config.withheld.iter().any(|(kind, _)| *kind == of);
     let mut machine = Machine::new(Variant::Sotw, 0, config.clone());
     let request = Request { names: wire.resource_names, ..Request::default() };
-    machine.handle(of, &request).map_err(|_| Status::resource_exhausted("the request has too many names"))?;
+    machine.handle(of, &request).map_err(|_| bulk::too_many_names())?;
     let response = machine.next_response(Instant::now().into_std());
 
     let version = response.as_ref().map_or_else(|| version_text(0), |response| response.version());

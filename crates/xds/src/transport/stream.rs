@@ -27,7 +27,7 @@ use ursa_envoy::{
 };
 
 use super::{
-    Server,
+    Server, bulk,
     call::{self, Conversation, malformed, stopping},
     deframe::Deframer,
     frames::Frames,
@@ -36,11 +36,13 @@ use super::{
 };
 use crate::{
     Event, Session,
-    machine::{MAX_NAME_BYTES, MAX_NAMES, Machine, Request, Variant},
+    machine::{Machine, Request, Variant},
 };
 
 /// How many waiting requests are taken in before the next response.
 const REQUEST_BATCH: usize = 32;
+const SOTW_NAME_FIELDS: [u32; 1] = [3];
+const DELTA_NAME_FIELDS: [u32; 3] = [3, 4, 5];
 
 pub type Configs = watch::Receiver<Option<Arc<ProxyConfig>>>;
 
@@ -51,7 +53,7 @@ pub(super) fn open(
     request: axum::extract::Request,
 ) -> Response {
     call::answer(server, request, move |server, token, first, requests| async move {
-        let (node, of, request) = decode(variant, only, Ok(Some(first)))?;
+        let (node, of, request) = decode(variant, only, &first, true)?;
         let node = node.ok_or_else(missing_node)?;
         let same_way = SameWay::of(&node, if variant == Variant::Delta { ApiType::DeltaGrpc } else { ApiType::Grpc });
         let session = server.source.connect(&token, node).await?;
@@ -146,18 +148,14 @@ impl Stream {
     }
 
     fn receive(&mut self, message: Result<Option<Bytes>, Status>) -> Result<(), Status> {
-        let (_, of, request) = decode(self.variant, self.only, message)?;
+        let (_, of, request) = decode(self.variant, self.only, &message?.ok_or_else(call::finished)?, false)?;
         self.handle(of, &request)
     }
 
     /// A request for a type that is not served goes unanswered: ending the stream would take the others with it.
     fn handle(&mut self, of: Option<ResourceType>, request: &Request) -> Result<(), Status> {
         let Some(of) = of else { return Ok(()) };
-        let too_many = |_| {
-            let limit = format!("{MAX_NAMES} names of one type, or {MAX_NAME_BYTES} bytes of them");
-            Status::resource_exhausted(format!("subscribed to over {limit}"))
-        };
-        if let Some(verdict) = self.machine.handle(of, request).map_err(too_many)? {
+        if let Some(verdict) = self.machine.handle(of, request).map_err(|_| bulk::too_many_names())? {
             self.session.record(of, verdict);
         }
         Ok(())
@@ -172,22 +170,26 @@ pub async fn first_config(session: &dyn Session, configs: &mut Configs) -> Resul
     }
 }
 
+fn read<M: Message + Default>(message: &[u8], is_first: bool, name_fields: &[u32]) -> Result<M, Status> {
+    if is_first { bulk::decode_first(message, name_fields) } else { M::decode(message).map_err(malformed) }
+}
+
 fn decode(
     variant: Variant,
     only: Option<ResourceType>,
-    message: Result<Option<Bytes>, Status>,
+    message: &[u8],
+    is_first: bool,
 ) -> Result<(Option<Node>, Option<ResourceType>, Request), Status> {
-    let message = message?.ok_or_else(call::finished)?;
     let (node, type_url, request) = match variant {
         Variant::Sotw => {
-            let wire = DiscoveryRequest::decode(message).map_err(malformed)?;
+            let wire: DiscoveryRequest = read(message, is_first, &SOTW_NAME_FIELDS)?;
             let error = wire.error_detail.map(|status| status.message);
             let (names, nonce, claims_any) = (wire.resource_names, wire.response_nonce, !wire.version_info.is_empty());
             let request = Request { names, nonce, error, claims_any, ..Request::default() };
             (wire.node, wire.type_url, request)
         }
         Variant::Delta => {
-            let wire = DeltaDiscoveryRequest::decode(message).map_err(malformed)?;
+            let wire: DeltaDiscoveryRequest = read(message, is_first, &DELTA_NAME_FIELDS)?;
             let request = Request {
                 claims_any: !wire.initial_resource_versions.is_empty(),
                 names: wire.resource_names_subscribe,
