@@ -174,7 +174,7 @@ impl Net {
 
 /// The display names of the zones or proxies under `path` that have a connection open.
 pub async fn online(cp: &ControlPlane, path: &str) -> Result<Vec<String>> {
-    let overviews = cp.get(&format!("{path}/_overview")).await?;
+    let overviews = cp.get(&format!("{path}/_overview?size=1000")).await?;
     let name =
         |item: &Value| Some(item["labels"]["kuma.io/display-name"].as_str().or(item["name"].as_str())?.to_owned());
     let items = overviews["items"].as_array().context("no items")?;
