@@ -18,6 +18,7 @@ mod rollouts;
 mod rotation;
 mod secrecy;
 mod shop;
+mod subsets;
 mod telemetry;
 mod tooling;
 mod transparent;

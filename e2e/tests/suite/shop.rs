@@ -35,7 +35,7 @@ pub async fn lone_zone() -> ControlPlane {
 
 /// It answers with `backend.<colour> in <zone>`.
 pub async fn backend(zone: &ControlPlane, colour: &str, protocol: Protocol, variant: Variant) -> Workload {
-    let (name, tags) = (&format!("backend.{colour}"), &[("colour", colour)]);
+    let (name, tags) = (&format!("backend.{colour}").to_lowercase(), &[("colour", colour)]);
     let service = Service { mesh: "shop", name, protocols: &[protocol], tags, calls: &[] };
     Workload::start(zone, service, variant).await.unwrap()
 }

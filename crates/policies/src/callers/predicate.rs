@@ -1,29 +1,17 @@
 //! Matches in the form that Envoy's generic matcher takes.
 
-use prost::{Message, Name};
-use ursa_envoy::{
-    pack,
-    pb::xds::{
-        core::v3::TypedExtensionConfig,
-        r#type::matcher::v3::{
-            RegexMatcher, StringMatcher,
-            matcher::{
-                OnMatch,
-                matcher_list::{
-                    Predicate,
-                    predicate::{MatchType, PredicateList, SinglePredicate, single_predicate},
-                },
-                on_match,
-            },
-            regex_matcher::{EngineType, GoogleRe2},
-            string_matcher::MatchPattern,
-        },
+use ursa_envoy::pb::xds::r#type::matcher::v3::{
+    matcher::matcher_list::{
+        Predicate,
+        predicate::{MatchType, PredicateList},
     },
+    string_matcher::MatchPattern,
 };
 use ursa_model::policy::Match;
+pub use ursa_translate::plan::predicate::action;
 use ursa_translate::{
     Scope,
-    envoy::extensions::matching::common_inputs::{network::v3::ServerNameInput, ssl::v3::UriSanInput},
+    plan::predicate::{regex, server_name, single, uri_san},
 };
 
 use crate::lower::SanTest;
@@ -34,17 +22,12 @@ pub fn of(scope: &Scope, caller: &Match) -> Option<Predicate> {
         let pattern = match SanTest::new(scope, id) {
             SanTest::Exact(id) => MatchPattern::Exact(id.into()),
             SanTest::Prefix(start) => MatchPattern::Prefix(start.into()),
-            SanTest::Regex(regex) => {
-                MatchPattern::SafeRegex(RegexMatcher { regex, engine_type: Some(EngineType::GoogleRe2(GoogleRe2 {})) })
-            }
+            SanTest::Regex(pattern) => regex(pattern),
         };
-        single(extension("envoy.matching.inputs.uri_san", &UriSanInput {}), pattern)
+        single(uri_san(), pattern)
     });
-    let server_name = caller.sni.as_ref().map(|sni| {
-        let input = extension("envoy.matching.inputs.server_name", &ServerNameInput {});
-        single(input, MatchPattern::Exact(sni.value.to_string()))
-    });
-    combine(MatchType::AndMatcher, identity.into_iter().chain(server_name).collect())
+    let sni = caller.sni.as_ref().map(|sni| single(server_name(), MatchPattern::Exact(sni.value.to_string())));
+    combine(MatchType::AndMatcher, identity.into_iter().chain(sni).collect())
 }
 
 pub fn any(alternatives: impl Iterator<Item = Predicate>) -> Option<Predicate> {
@@ -55,24 +38,10 @@ pub fn not(predicate: Predicate) -> Predicate {
     Predicate { match_type: Some(MatchType::NotMatcher(Box::new(predicate))) }
 }
 
-pub fn action<M: Message + Name>(name: &str, config: &M) -> OnMatch {
-    OnMatch { on_match: Some(on_match::OnMatch::Action(extension(name, config))), ..Default::default() }
-}
-
-fn single(input: TypedExtensionConfig, pattern: MatchPattern) -> Predicate {
-    let value = StringMatcher { match_pattern: Some(pattern), ..Default::default() };
-    let single = SinglePredicate { input: Some(input), matcher: Some(single_predicate::Matcher::ValueMatch(value)) };
-    Predicate { match_type: Some(MatchType::SinglePredicate(single)) }
-}
-
 /// Envoy wants at least two in a list.
 fn combine(how: fn(PredicateList) -> MatchType, mut predicate: Vec<Predicate>) -> Option<Predicate> {
     if predicate.len() < 2 {
         return predicate.pop();
     }
     Some(Predicate { match_type: Some(how(PredicateList { predicate })) })
-}
-
-fn extension<M: Message + Name>(name: &str, config: &M) -> TypedExtensionConfig {
-    TypedExtensionConfig { name: name.into(), typed_config: Some(pack(config)) }
 }

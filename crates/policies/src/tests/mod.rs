@@ -11,5 +11,6 @@ mod proxyless;
 mod reach;
 mod reference;
 mod stability;
+mod subsets;
 mod work;
 mod zones;

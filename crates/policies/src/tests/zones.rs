@@ -1,32 +1,13 @@
 //! Traffic between zones.
 
 use ursa_envoy::ResourceType;
-use ursa_model::{Config, Key, Resource, ZoneEgress, ZoneIngress};
+use ursa_model::{Config, Key, Resource, ZoneEgress};
 use ursa_translate::{
-    Purpose,
     service::LOST_INGRESSES,
     world::{Answer, Lookup},
 };
 
 use crate::fixture::{Zone, pick};
-
-#[test]
-fn an_ingress_is_ready_for_a_subset_before_a_route_names_it() {
-    let ingress = "{type: ZoneIngress, name: in, networking: {address: 127.0.0.9, port: 1}}";
-    let other_rack = "{type: Dataplane, mesh: demo, name: api-b,
-        networking: {address: 127.0.0.4, inbound: [{port: 80, tags: {kuma.io/service: api, rack: b}}]}}";
-    let names = |mut zone: Zone| {
-        let listener = zone.show(Key::global::<ZoneIngress>("in"), Purpose::Show).listener("inbound:127.0.0.9:1");
-        pick(&listener, "serverNames").lines().filter(|line| line.contains(',')).collect::<String>()
-    };
-    let zone = || Zone::demo().with(ingress).with(other_rack);
-    assert_eq!(names(zone()), "[api{mesh=demo,version=v1}]");
-
-    let to_rack_a = "to: [{targetRef: {kind: MeshService, name: api},
-        rules: [{default: {backendRefs: [{kind: MeshServiceSubset, name: api, tags: {rack: a}}]}}]}]";
-    let routed = names(zone().policy("MeshTCPRoute", "it", to_rack_a));
-    assert_eq!(routed, "[api{mesh=demo,rack=a}][api{mesh=demo,rack=b}][api{mesh=demo,version=v1}]");
-}
 
 #[test]
 fn a_multi_zone_service_weighs_each_zone_by_its_instances() {

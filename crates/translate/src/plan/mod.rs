@@ -5,6 +5,7 @@ mod cluster;
 mod endpoints;
 mod listener;
 pub mod matchers;
+pub mod predicate;
 mod rds;
 
 pub use cluster::ClusterPlan;

@@ -2,6 +2,7 @@
 
 mod external;
 mod relay;
+mod stand_in;
 mod variants;
 
 use ursa_engine::{Query, View};
@@ -13,7 +14,7 @@ pub(crate) use self::{
     relay::{Relays, refusal},
 };
 use crate::{
-    Proxy, Translation, admin, feature,
+    Proxy, Purpose, Translation, admin, feature,
     mtls::CertificateRequest,
     output::{Layers, Resources},
     plan::{ListenerPlan, Origin},
@@ -78,13 +79,18 @@ impl Query for Own {
         let mut listener = ListenerPlan::inbound(&name, origin, ip, *port, node.has(feature::REUSE_PORT));
         listener.listener.stat_prefix = if audience.unified_names { unified } else { String::new() };
         listener.inspect_tls();
-        listener.chains = view.get(&Relays::Zone(audience.clone())).chains();
+        let relayed = view.get(&Relays::Zone(audience.clone()));
+        listener.chains = relayed.chains();
 
         let mut certificates = Vec::new();
         if self.via == Via::Egress {
             certificates = external::add(view, &audience, node, &mut listener);
         }
-        listener.chains.extend(listener.chains.is_empty().then(refusal));
+        if listener.chains.is_empty() {
+            listener.chains.push(refusal());
+        } else if self.proxy.purpose == Purpose::Serve {
+            stand_in::add(&relayed.stand_ins, &mut listener);
+        }
 
         let mut plan = ProxyPlan { listeners: vec![listener], ..ProxyPlan::default() };
         certificates.extend(admin::add(view, node, ip, &[host], &mut plan));

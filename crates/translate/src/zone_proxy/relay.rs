@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ursa_engine::{Query, View};
 use ursa_model::{Labels, Mesh, Str, TargetKind, mesh::MeshServicesMode};
 
-use super::variants::Variants;
+use super::{stand_in::StandIn, variants::Variants};
 use crate::{
     Hashed, MeshSettings, Proxy, Scope, Translation,
     envoy::extensions::filters::network::direct_response,
@@ -67,6 +67,7 @@ pub(crate) enum Relays {
 pub(crate) struct Relayed {
     /// The cluster for each server name.
     by_sni: BTreeMap<String, Str>,
+    pub(super) stand_ins: Vec<StandIn>,
     layers: Layers,
     clusters: Hashed<Vec<service::Cluster>>,
 }
@@ -94,8 +95,9 @@ impl Query for Relays {
             Self::Mesh(scope) => (vec![scope.clone()], Via::Ingress, true),
         };
         let (mut by_sni, mut clusters, mut resources) = (BTreeMap::new(), Vec::new(), Resources::default());
+        let mut stand_ins = Vec::new();
         for scope in scopes {
-            for target in targets(view, &scope.mesh, via) {
+            for target in targets(view, &scope.mesh, via, &mut stand_ins) {
                 if let Some((names, encoded, cluster)) =
                     &*view.get(&Relay { scope: scope.clone(), target, via, mesh_scoped })
                 {
@@ -105,11 +107,11 @@ impl Query for Relays {
                 }
             }
         }
-        Relayed { by_sni, layers: resources.into_layers(), clusters: Hashed::new(clusters) }
+        Relayed { by_sni, stand_ins, layers: resources.into_layers(), clusters: Hashed::new(clusters) }
     }
 }
 
-fn targets(view: &View<'_>, mesh: &MeshSettings, via: Via) -> Vec<Target> {
+fn targets(view: &View<'_>, mesh: &MeshSettings, via: Via, stand_ins: &mut Vec<StandIn>) -> Vec<Target> {
     let name = mesh.name.clone();
     let services = match via {
         Via::Ingress if mesh.services != MeshServicesMode::Exclusive => Some(Names::LocalServices(name)),
@@ -118,9 +120,10 @@ fn targets(view: &View<'_>, mesh: &MeshSettings, via: Via) -> Vec<Target> {
     };
     let mut targets = Vec::new();
     for service in services.map(|names| view.read(&names)).iter().flat_map(|names| names.iter()) {
-        let subsets = view.get(&Variants { mesh: mesh.name.clone(), service: service.clone(), via });
+        let ways = view.get(&Variants { mesh: mesh.name.clone(), service: service.clone(), via });
         targets.push(Target::service(service.clone()));
-        targets.extend(subsets.iter().cloned().map(Target::Tags));
+        targets.extend(ways.subsets.iter().cloned().map(Target::Tags));
+        stand_ins.extend(ways.groups.iter().map(|group| StandIn::new(&mesh.name, group)));
     }
     if via == Via::Ingress {
         targets.extend(view.get(&LocalPorts(mesh.name.clone())).iter().cloned());
