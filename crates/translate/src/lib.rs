@@ -6,6 +6,7 @@
 pub mod access;
 mod admin;
 pub mod analysis;
+mod client_certificate;
 pub mod diff;
 pub mod envoy;
 pub mod explain;
@@ -26,6 +27,7 @@ mod sidecar;
 pub mod world;
 mod zone_proxy;
 
+pub use client_certificate::{ClientCertificate, Unfit};
 pub use hashed::Hashed;
 pub use mesh::MeshSettings;
 pub use node::{Node, Redirect};

@@ -40,15 +40,22 @@ impl Resources {
     pub fn add_cluster(&mut self, cx: Option<&Context<'_>>, plan: ClusterPlan) {
         let (origin, name) = (plan.origin, Str::from(plan.name()));
         let mut cluster = Some(plan.lower());
+        if self.withheld.iter().any(|it| it.resource.0 == ResourceType::Cluster && it.resource.1 == name) {
+            return self.add_unbuilt(cluster);
+        }
         match cx
             .map_or(Ok(()), |cx| cx.patchers().try_for_each(|policy| (policy.patch_cluster)(cx, origin, &mut cluster)))
         {
             Ok(()) => cluster.into_iter().for_each(|cluster| self.add_finished_cluster(&cluster)),
             Err(fault) => {
-                self.unbuilt = self.unbuilt.wrapping_add(cluster.map_or(0, |it| Encoded::new("", &it).hash()));
+                self.add_unbuilt(cluster);
                 self.withheld.push(Withheld { resource: (ResourceType::Cluster, name), fault });
             }
         }
+    }
+
+    fn add_unbuilt(&mut self, resource: Option<impl prost::Name>) {
+        self.unbuilt = self.unbuilt.wrapping_add(resource.map_or(0, |it| Encoded::new("", &it).hash()));
     }
 
     fn add_finished_cluster(&mut self, cluster: &Cluster) {
@@ -65,7 +72,7 @@ impl Resources {
         }) {
             Ok(()) => listener.into_iter().for_each(|listener| self.add_finished_listener(listener, inline_routes)),
             Err(fault) => {
-                self.unbuilt = self.unbuilt.wrapping_add(listener.map_or(0, |it| Encoded::new("", &it).hash()));
+                self.add_unbuilt(listener);
                 // The listener that the proxy keeps still needs its routes.
                 self.withheld.push(Withheld { resource: (ResourceType::Route, name.clone()), fault: fault.clone() });
                 self.withheld.push(Withheld { resource: (ResourceType::Listener, name), fault });

@@ -3,6 +3,7 @@
 //! It decides who may own what, computes labels, and adds to a commit whatever its resources need in order to work.
 
 mod authority;
+mod client_certificate;
 mod defaults;
 mod directory;
 mod external;

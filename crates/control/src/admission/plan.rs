@@ -1,11 +1,14 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use ursa_model::{
-    Check, Dataplane, FieldError, Key, Mesh, MeshService, Registry, Resource, Scope, Secret, ZoneIngress,
+    Check, Dataplane, FieldError, Key, Mesh, MeshExternalService, MeshService, Registry, Resource, Scope, Secret,
+    ZoneIngress,
 };
 use ursa_store::{Commit, Expect, Snapshot};
 
-use super::{Admission, Error, authority, defaults, labels, prerequisites, proxy, references::References};
+use super::{
+    Admission, Error, authority, client_certificate, defaults, labels, prerequisites, proxy, references::References,
+};
 use crate::rollout;
 
 /// A request turned into one commit.
@@ -172,6 +175,9 @@ fn admit(admission: &Admission, future: &Future<'_>, mut resource: Resource, che
     }
     if let Some(mesh) = resource.spec::<Mesh>() {
         authority::check(&key.name, mesh, stored.and_then(Resource::spec), future, check);
+    }
+    if let Some(service) = resource.spec::<MeshExternalService>() {
+        client_certificate::check(&key.mesh, service, future, check);
     }
     resource
 }

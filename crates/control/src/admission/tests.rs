@@ -174,6 +174,31 @@ async fn what_an_external_service_cannot_use_is_a_warning() {
 }
 
 #[tokio::test]
+async fn a_client_key_must_fit_its_certificate_once_both_are_known() {
+    let [own, other] =
+        [(); 2].map(|()| ursa_identity::self_signed_server(&["a.test"], ursa_model::Timestamp::now()).unwrap());
+    let service = |mode: &str, key: Value| {
+        let verification = json!({"mode": mode, "clientCert": {"inlineString": own.cert_pem}, "clientKey": key});
+        let spec = json!({"match": {"port": 443}, "tls": {"enabled": true, "verification": verification}});
+        json!({"type": "MeshExternalService", "mesh": "m", "name": "pay", "spec": spec})
+    };
+    let secret = |pem: &str| json!({"type": "Secret", "mesh": "m", "name": "key", "data": ursa_model::Blob::new(pem)});
+    let global = admission(Role::Global).await;
+    let by_secret = service("Secured", json!({"secret": "key"}));
+    global.apply(request([json!({"type": "Mesh", "name": "m"}), by_secret.clone()])).await.unwrap();
+    global.apply(request([secret(&other.key_pem)])).await.unwrap();
+
+    let encrypted = own.key_pem.lines().next().unwrap().replace("BEGIN", "BEGIN ENCRYPTED");
+    let encrypted = format!("{encrypted}\nMAA=\n{}\n", encrypted.replace("BEGIN", "END"));
+    let inline = [&other.key_pem, &encrypted].map(|key| service("Secured", json!({"inlineString": key})));
+    for refused in inline.into_iter().chain([by_secret.clone()]) {
+        assert_eq!(blamed(global.apply(request([refused])).await), [(0, "spec.tls.verification.clientKey".into())]);
+    }
+    global.apply(request([service("SkipAll", json!({"secret": "key"}))])).await.unwrap();
+    global.apply(request([by_secret, secret(&own.key_pem)])).await.unwrap();
+}
+
+#[tokio::test]
 async fn a_reference_is_followed_to_what_the_store_holds_at_the_time() {
     let zone = admission(Role::Lone("east".into())).await;
     let warnings = async |backend: Value| {

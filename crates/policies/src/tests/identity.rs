@@ -166,6 +166,23 @@ fn an_external_service_with_tls_material_that_envoy_would_refuse_is_left_out() {
 }
 
 #[test]
+fn an_external_service_s_cluster_is_withheld_while_its_client_key_does_not_fit() {
+    let [own, other] = [(); 2].map(|()| ursa_identity::self_signed_server(&["a.test"], Timestamp::UNIX_EPOCH).unwrap());
+    let given = format!(
+        "mode: SkipCA, clientCert: {{inlineString: {:?}}}, clientKey: {{inlineString: {:?}}}",
+        own.cert_pem, other.key_pem
+    );
+    let tls = format!("{{enabled: true, verification: {{{given}}}}}");
+    let service = format!("{{match: {{port: 443}}, endpoints: [{{address: 127.0.0.9, port: 443}}], tls: {tls}}}");
+    let gate = zone(BUNDLED, "status: 'True'").policy("MeshExternalService", "pay", &service).proxy("gate");
+    let cluster = "kri_extsvc_demo___pay_443";
+    assert_eq!(gate.0.config.withheld, [(ResourceType::Cluster, cluster.into())]);
+    assert!(!gate.names(ResourceType::Cluster).contains(&cluster.into()));
+    assert_eq!(pick(&gate.listener("self_zoneegress_dp_out"), "cluster").trim(), cluster);
+    assert_eq!(gate.0.faults[0].culprit.name, "pay");
+}
+
+#[test]
 fn a_narrow_deny_comes_before_a_wide_allow_whatever_their_names() {
     let rule = |list, how, id| {
         format!("rules: [{{default: {{{list}: [{{spiffeID: {{type: {how}, value: 'spiffe://demo.test/{id}'}}}}]}}}}]")

@@ -10,7 +10,7 @@ use ursa_model::{
 
 use super::subject::Subject;
 use crate::{
-    Hashed, Scope, feature,
+    Hashed, Scope, Withheld, feature,
     plan::{ListenerPlan, Origin},
     policy::{Inbound, Local, Outbound, PortRole, ProxyPlan},
     service::Target,
@@ -38,7 +38,7 @@ pub(super) fn add(cx: &Local<'_>, subject: &Subject, plan: &mut ProxyPlan) {
         one.listener.stat_prefix = name;
         one.inspect_tls();
         match role {
-            PortRole::ZoneEgress => add_external_services(cx, &scope(subject), &mut one),
+            PortRole::ZoneEgress => add_external_services(cx, &scope(subject), &mut one, &mut plan.withheld),
             _ => one.chains = cx.view.get(&Relays::Mesh(scope(subject))).chains(),
         }
 
@@ -61,18 +61,24 @@ fn scope(subject: &Subject) -> Hashed<Scope> {
     Hashed::new(Scope { unified_names: !(calls && subject.scope.unified_names), ..(*subject.scope).clone() })
 }
 
-fn add_external_services(local: &Local<'_>, scope: &Hashed<Scope>, listener: &mut ListenerPlan) {
+fn add_external_services(
+    local: &Local<'_>,
+    scope: &Hashed<Scope>,
+    listener: &mut ListenerPlan,
+    withheld: &mut Vec<Withheld>,
+) {
     for service in all::<MeshExternalService>(local.view, &scope.mesh.name) {
         let Some(cx) = Outbound::new(local.view, scope, &Target::port(service.resource().kri())) else { continue };
         let Target::Port(kri) = &cx.destination.target else { continue };
         let name = cx.destination.cluster(scope.unified_names);
         let taken = listener.chains.iter().any(|chain| chain.server_name() == Some(&kri.sni()));
-        let Some((mut chain, mut cluster)) = passage(&cx, local.node, &service, &name).filter(|_| !taken) else {
+        let Some((mut chain, mut cluster, unfit)) = passage(&cx, local.node, &service, &name).filter(|_| !taken) else {
             continue;
         };
         chain.tls = scope.mtls.as_ref().map(|mtls| mtls.open_server());
         cx.policies().for_each(|policy| (policy.outbound_cluster)(&cx, &mut cluster));
         listener.chains.push(chain.for_server_name(&kri.sni()));
         listener.clusters.push(cluster);
+        withheld.extend(unfit);
     }
 }

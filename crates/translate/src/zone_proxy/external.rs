@@ -1,16 +1,17 @@
 //! MeshExternalServices on an egress, which ends mesh TLS and starts the service's own.
 
-use ursa_engine::View;
+use ursa_engine::{Query, View};
+use ursa_envoy::ResourceType;
 use ursa_model::{
     Labels, MeshExternalService, Str, Typed,
     common::DataSource,
-    external_service::{SanMatchType, Tls, VerificationMode},
+    external_service::{SanMatchType, Tls, Verification, VerificationMode},
     label,
 };
 
 use super::relay::Audience;
 use crate::{
-    Node,
+    ClientCertificate, Fault, Node, Unfit, Withheld,
     envoy::{
         build, core,
         tls::{
@@ -33,6 +34,7 @@ pub(super) fn add(
     audience: &Audience,
     node: &Node,
     listener: &mut ListenerPlan,
+    withheld: &mut Vec<Withheld>,
 ) -> Vec<CertificateRequest> {
     let mut certificates = Vec::new();
     for scope in audience.scopes(view) {
@@ -43,7 +45,9 @@ pub(super) fn add(
             let (name, sni) = (cx.destination.cluster(scope.unified_names), cx.destination.sni(&scope.mesh.name));
             // Namesakes from a zone and from global have one server name, and Envoy refuses two chains for it.
             let taken = listener.chains[before..].iter().any(|chain| chain.server_name() == Some(&sni));
-            let Some((mut chain, cluster)) = passage(&cx, node, &service, &name).filter(|_| !taken) else { continue };
+            let Some((mut chain, cluster, unfit)) = passage(&cx, node, &service, &name).filter(|_| !taken) else {
+                continue;
+            };
             chain.tls = Some(mtls.server());
             let mut one = ListenerPlan {
                 chains: vec![chain.for_server_name(&sni)],
@@ -53,6 +57,7 @@ pub(super) fn add(
             cx.policies().for_each(|policy| (policy.egress)(&cx, &mut one));
             listener.chains.append(&mut one.chains);
             listener.clusters.append(&mut one.clusters);
+            withheld.extend(unfit);
         }
         if listener.chains.len() > before {
             certificates.extend(mtls.request(view, vec![Labels::from([(label::SERVICE, EGRESS_SERVICE)])], None));
@@ -63,12 +68,14 @@ pub(super) fn add(
 
 /// The chain and the cluster that lead to a service. `None` if it has no endpoints, if it belongs to another zone, or
 /// if its TLS material is missing or is not PEM: it must never be called with fewer checks than were asked for.
+///
+/// With a client key that does not fit, the cluster is withheld: a rotation of two Secrets passes through that state.
 pub(crate) fn passage(
     cx: &Context<'_>,
     node: &Node,
     service: &Typed<MeshExternalService>,
     name: &str,
-) -> Option<(ChainPlan, ClusterPlan)> {
+) -> Option<(ChainPlan, ClusterPlan, Option<Withheld>)> {
     let listed = service.endpoints.as_ref().filter(|endpoints| !endpoints.is_empty())?;
     if service.labels().get(label::ZONE).is_some_and(|zone| *zone != cx.installation.zone) {
         return None;
@@ -91,9 +98,23 @@ pub(crate) fn passage(
         cx.scope.ipv6 && listed.iter().any(|each| each.address.contains(':')),
     )
     .speaking(protocol);
+    let mut withheld = None;
     if let Some(tls) = service.tls.as_ref().filter(|tls| tls.enabled) {
         let hosts: Vec<&Str> = listed.iter().map(|each| &each.address).collect();
-        cluster.tls = Some(origination(cx, node, tls, &hosts)?);
+        let presented = tls.verification.as_ref().and_then(|given| Presented::of(&cx.scope.mesh.name, given));
+        let presented = presented.map(|query| cx.view.get(&query));
+        let own = match presented.as_deref() {
+            None => None,
+            Some(Ok(own)) => Some(own),
+            Some(Err(Unfit::NotPem)) => return None,
+            Some(Err(unfit)) => {
+                let message = format!("spec.tls.verification.clientKey {}", unfit.reason());
+                let fault = Fault { culprit: service.key().clone(), message };
+                withheld = Some(Withheld { resource: (ResourceType::Cluster, name.into()), fault });
+                None
+            }
+        };
+        cluster.tls = Some(origination(cx, node, tls, &hosts, own)?);
     }
 
     let mut chain = if protocol.is_http() {
@@ -107,10 +128,16 @@ pub(crate) fn passage(
         ChainPlan::new(Terminal::tcp(name, &[(name, 1)]))
     };
     chain.chain.name = name.into();
-    Some((chain, cluster))
+    Some((chain, cluster, withheld))
 }
 
-fn origination(cx: &Context<'_>, node: &Node, tls: &Tls, hosts: &[&Str]) -> Option<UpstreamTlsContext> {
+fn origination(
+    cx: &Context<'_>,
+    node: &Node,
+    tls: &Tls,
+    hosts: &[&Str],
+    own: Option<&ClientCertificate>,
+) -> Option<UpstreamTlsContext> {
     let verification = tls.verification.clone().unwrap_or_default();
     let read = |source: &DataSource| read_source(cx.view, &cx.scope.mesh.name, source);
     let load = |source: &DataSource| build::inline_bytes(certificates(&read(source)?)?);
@@ -118,11 +145,8 @@ fn origination(cx: &Context<'_>, node: &Node, tls: &Tls, hosts: &[&Str]) -> Opti
     let sni = verification.server_name.as_ref().filter(|name| !name.is_empty()).or(first_name);
     let mut context = CommonTlsContext { tls_params: tls.version.as_ref().map(tls_parameters), ..Default::default() };
 
-    if let (Some(cert), Some(key)) = (&verification.client_cert, &verification.client_key)
-        && verification.mode != VerificationMode::SkipAll
-    {
-        let key = read(key).filter(|key| is_private_key(key))?;
-        let (certificate_chain, private_key) = (Some(load(cert)?), build::inline_bytes(&*key));
+    if let Some(ClientCertificate { chain, key }) = own {
+        let [certificate_chain, private_key] = [chain, key].map(|pem| build::inline_bytes(pem.as_bytes()));
         context.tls_certificates.push(TlsCertificate { certificate_chain, private_key, ..Default::default() });
     }
     if matches!(verification.mode, VerificationMode::Secured | VerificationMode::SkipSan) {
@@ -158,7 +182,26 @@ fn origination(cx: &Context<'_>, node: &Node, tls: &Tls, hosts: &[&Str]) -> Opti
     })
 }
 
-fn is_private_key(text: &[u8]) -> bool {
-    let is_key = |block: &pem::Pem| block.tag().ends_with("PRIVATE KEY") && !block.tag().starts_with("ENCRYPTED");
-    pem::parse_many(text).is_ok_and(|blocks| blocks.iter().any(is_key))
+/// The certificate that a service is called with. It is a query, as checking an RSA key is slow.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Presented {
+    mesh: Str,
+    chain: DataSource,
+    key: DataSource,
+}
+
+impl Presented {
+    fn of(mesh: &Str, given: &Verification) -> Option<Self> {
+        let (chain, key) = given.client_cert.clone().zip(given.client_key.clone())?;
+        (given.mode != VerificationMode::SkipAll).then(|| Self { mesh: mesh.clone(), chain, key })
+    }
+}
+
+impl Query for Presented {
+    type Output = Result<ClientCertificate, Unfit>;
+
+    fn compute(&self, view: &View<'_>) -> Self::Output {
+        let read = |source| read_source(view, &self.mesh, source).ok_or(Unfit::NotPem);
+        ClientCertificate::load(&read(&self.chain)?, &read(&self.key)?)
+    }
 }

@@ -82,9 +82,9 @@ impl Query for Own {
         let relayed = view.get(&Relays::Zone(audience.clone()));
         listener.chains = relayed.chains();
 
-        let mut certificates = Vec::new();
+        let (mut certificates, mut withheld) = (Vec::new(), Vec::new());
         if self.via == Via::Egress {
-            certificates = external::add(view, &audience, node, &mut listener);
+            certificates = external::add(view, &audience, node, &mut listener, &mut withheld);
         }
         if listener.chains.is_empty() {
             listener.chains.push(refusal());
@@ -92,7 +92,7 @@ impl Query for Own {
             stand_in::add(&relayed.stand_ins, &mut listener);
         }
 
-        let mut plan = ProxyPlan { listeners: vec![listener], ..ProxyPlan::default() };
+        let mut plan = ProxyPlan { listeners: vec![listener], withheld, ..ProxyPlan::default() };
         certificates.extend(admin::add(view, node, ip, &[host], &mut plan));
         let mut resources = Resources::default();
         resources.add_plan(None, plan, audience.inline_routes);
