@@ -83,7 +83,7 @@ pub fn header_changes(changes: &HeaderChanges, check: &mut Check<'_>) {
         let mut seen = BTreeSet::new();
         check.each(list, headers.iter().flatten(), |header, check| {
             check.field("name").unique(&mut seen, &header.name);
-            check.field("value").single_line(&header.value);
+            header_value(&header.value, &mut check.field("value"));
         });
     }
 }
@@ -100,4 +100,16 @@ pub fn host_and_port(text: &str) -> Option<(&str, Option<u32>)> {
 
 pub fn address_with_port(text: &str, check: &mut Check<'_>) {
     check.require(matches!(host_and_port(text), Some((_, Some(_)))), "must be HOST:PORT");
+}
+
+/// Any other command that Envoy would refuse is sent as plain text, as `%2F%` in a URL must be.
+pub fn header_value(text: &str, check: &mut Check<'_>) {
+    check.single_line(text);
+    for command in crate::format::commands(text) {
+        match (command.fault(), command.doubt()) {
+            (Some(fault), _) if command.is_expression() => check.error(fault),
+            (None, Some(doubt)) => check.warn(doubt),
+            _ => {}
+        }
+    }
 }

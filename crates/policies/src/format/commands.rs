@@ -3,7 +3,7 @@
 use serde_json::Value;
 use ursa_model::syntax;
 
-use super::Command;
+use super::{Command, cel};
 
 const PLAIN: &str = "ACCESS_LOG_TYPE BYTES_RECEIVED BYTES_RETRANSMITTED BYTES_SENT CONNECTION_ID \
     CONNECTION_TERMINATION_DETAILS CUSTOM_FLAGS DOWNSTREAM_DETECTED_CLOSE_TYPE DOWNSTREAM_DIRECT_LOCAL_ADDRESS \
@@ -35,8 +35,9 @@ const PLAIN_ON_EITHER_SIDE: &str = "DECOMPRESSED_HEADER_BYTES_RECEIVED DECOMPRES
 const TIMES: &str = "START_TIME START_TIME_LOCAL EMIT_TIME EMIT_TIME_LOCAL DOWNSTREAM_PEER_CERT_V_START \
     DOWNSTREAM_PEER_CERT_V_END UPSTREAM_PEER_CERT_V_START UPSTREAM_PEER_CERT_V_END";
 const HEADERS: &str = "REQ RESP TRAILER REQUEST_HEADER RESPONSE_HEADER RESPONSE_TRAILER STREAM_INFO_REQ";
-const WITH_ARGUMENT_AND_LENGTH: &str = "CEL COALESCE ENVIRONMENT FILTER_STATE QUERY_PARAM UPSTREAM_FILTER_STATE";
-const WITH_ARGUMENT: &str = "CLUSTER_METADATA COMMON_DURATION DYNAMIC_METADATA METADATA TYPED_CEL UPSTREAM_METADATA";
+const WITH_ARGUMENT_AND_LENGTH: &str =
+    "CEL COALESCE ENVIRONMENT FILTER_STATE QUERY_PARAM TYPED_CEL UPSTREAM_FILTER_STATE";
+const WITH_ARGUMENT: &str = "CLUSTER_METADATA COMMON_DURATION DYNAMIC_METADATA METADATA UPSTREAM_METADATA";
 const WITH_OPTION: &str = "GRPC_STATUS PATH QUERY_PARAMS REQUESTED_SERVER_NAME RESPONSE_CODE_DETAILS";
 
 /// Those of the above that the oldest supported Envoy lacks.
@@ -86,18 +87,46 @@ impl Command<'_> {
         if fits && !argument.is_empty() && !takes(name, argument) {
             return Some(format!("%{name}% does not take ({argument})"));
         }
-        (!fits).then(|| format!("%{name}% must be written {form}"))
+        if !fits {
+            return Some(format!("%{name}% must be written {form}"));
+        }
+        let inner = match name {
+            "CEL" | "TYPED_CEL" => cel::fault(argument),
+            "COALESCE" => operators_fault(argument),
+            _ => None,
+        };
+        inner.map(|fault| format!("in %{name}%, {fault}"))
+    }
+
+    /// Whether its argument is a program, which nobody would write as plain text.
+    pub fn is_expression(&self) -> bool {
+        matches!(self.name, "CEL" | "TYPED_CEL" | "COALESCE") && self.argument.is_some()
     }
 
     /// Why Envoy may refuse it, although it has no fault.
     pub fn doubt(&self) -> Option<String> {
         let name = self.name;
-        if words(RECENT).any(|word| word == name) {
-            return Some(format!("%{name}% is unknown to Envoy 1.36, which refuses a listener that uses it"));
-        }
-        name.ends_with("CEL")
-            .then(|| format!("the expression in %{name}% is not checked; Envoy refuses a listener with a bad one"))
+        let is_recent = words(RECENT).any(|word| word == name);
+        is_recent.then(|| format!("%{name}% is unknown to Envoy 1.36, which refuses a listener that uses it"))
     }
+}
+
+/// The argument of `%COALESCE%` lists other commands.
+fn operators_fault(argument: &str) -> Option<String> {
+    let json: Value = serde_json::from_str(argument).unwrap_or_default();
+    let Some(operators) = json["operators"].as_array().filter(|operators| !operators.is_empty()) else {
+        return Some(r#"the argument must be JSON, such as {"operators": ["PROTOCOL"]}"#.into());
+    };
+    operators.iter().find_map(|operator| {
+        let (argument, length) = (operator.get("param"), operator.get("max_length").map(Value::to_string));
+        match operator.as_str().or(operator["command"].as_str()) {
+            Some("COALESCE") => Some("the operators must be one flat list".into()),
+            Some(name) if argument.is_none_or(Value::is_string) => {
+                Command { name, argument: argument.and_then(Value::as_str), length: length.as_deref() }.fault()
+            }
+            _ => Some(r#"an operator must be a name, or like {"command": "REQ", "param": "host"}"#.into()),
+        }
+    })
 }
 
 /// For the commands whose arguments are made of fixed words.
@@ -112,8 +141,6 @@ fn takes(name: &str, argument: &str) -> bool {
             ["SNI_ONLY", "SNI_FIRST", "HOST_FIRST"].contains(source)
                 && matches!(host, [] | ["ORIG_OR_HOST" | "HOST" | "ORIG"])
         }
-        ("COALESCE", _) => serde_json::from_str::<Value>(argument)
-            .is_ok_and(|json| json["operators"].as_array().is_some_and(|operators| !operators.is_empty())),
         ("FILTER_STATE" | "UPSTREAM_FILTER_STATE", [key, form @ ..]) => {
             !key.is_empty() && matches!(form, [] | ["PLAIN" | "TYPED"] | ["FIELD", _])
         }

@@ -1,15 +1,18 @@
 //! Envoy's format strings, as in log lines and header values. Envoy refuses a whole resource for one `%` that it
 //! cannot read, so any that does not start a command is sent as plain text.
 
+mod cel;
 mod commands;
+mod re2;
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// An escaped percent sign, a command, or a stray percent sign.
+/// An escaped percent sign, a command, or a stray percent sign. As in Envoy, an argument may hold brackets, and ends
+/// at the first one that can end the command.
 static TOKEN: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"%%|%([A-Z0-9_]+)(?:\(([^)]*)\))?(?::([0-9]+))?%|%").ok());
+    LazyLock::new(|| Regex::new(r"%%|%([A-Z0-9_]+)(?:\((.*?)\))?(?::([0-9]+))?%|%").ok());
 
 /// `%NAME(argument):length%`.
 pub struct Command<'a> {
@@ -53,6 +56,8 @@ mod tests {
         let own = |name: &str| (name == "OURS").then(|| "filled".to_owned());
         for (text, lowered) in [
             ("%REQ(a?b):10% %START_TIME(%Y-%m)% %%", "%REQ(a?b):10% %START_TIME(%Y-%m)% %%"),
+            ("%CEL(a.contains('%')):3% %START_TIME((%Y))%", "%CEL(a.contains('%')):3% %START_TIME((%Y))%"),
+            ("%START_TIME(a\nb)%", "%%START_TIME(a\nb)%%"),
             ("100% of %OURS%", "100%% of filled"),
             ("%%OURS%% %OURS(x)%", "%%OURS%% %%OURS(x)%%"),
             ("a%2F%3A %REQ% %DURATION(x)%", "a%%2F%%3A %%REQ%% %%DURATION(x)%%"),
@@ -68,7 +73,11 @@ mod tests {
             ("%REQUESTED_SERVER_NAME(SNI_ONLY:x)%", true, false),
             ("%COALESCE(x)%", true, true),
             (r#"%COALESCE({"operators": ["PROTOCOL"]})%"#, false, true),
-            ("%CEL(request.method)%", false, true),
+            (r#"%COALESCE({"operators": ["NO_SUCH"]})%"#, true, true),
+            (r#"%COALESCE({"operators": [{"command": "CEL", "param": "size(a)", "max_length": 3}]})%"#, false, true),
+            (r#"%COALESCE({"operators": [{"command": "CEL", "param": "a +"}]})%"#, true, true),
+            ("%CEL(request.method)%", false, false),
+            ("%TYPED_CEL(no_such(1))%", true, false),
             ("%SPAN_ID%", false, true),
         ] {
             let command = commands(text).next().unwrap();

@@ -10,6 +10,7 @@ use super::{
     Filter, FilterType, HeaderModifier, Match, MeshHttpRoute, PathMatch, PathMatchType, PathRewrite, PathRewriteType,
     QueryParamMatchType, Rule,
 };
+use crate::checks;
 
 pub(super) fn policy(policy: &MeshHttpRoute, labels: &Labels, check: &mut Check<'_>) {
     let gateway = validate::top_level(policy.target_ref.as_ref(), &[MeshGateway], false, labels, check) == MeshGateway;
@@ -122,7 +123,7 @@ fn header_modifier(modifier: &HeaderModifier, check: &mut Check<'_>) {
     for (list, headers) in [("set", &modifier.set), ("add", &modifier.add)] {
         check.each(list, headers.iter().flatten(), |header, check| {
             name(&header.name, &mut check.field("name"));
-            check.field("value").single_line(&header.value);
+            checks::header_value(&header.value, &mut check.field("value"));
         });
     }
     check.each("remove", modifier.remove.iter().flatten(), |header, check| name(header, check));
