@@ -15,7 +15,8 @@ use ursa_translate::{
 };
 
 use super::{
-    Conf, FilterChange, MeshProxyPatch, Modification, Operation, ResourceChange, VirtualHostMatch, filters::AnyFilter,
+    Conf, FilterChange, MeshProxyPatch, Modification, Operation, ResourceChange, VirtualHostMatch,
+    constraints::breaches, filters::AnyFilter,
 };
 
 const ADDED_CLUSTER: Origin = Origin::Policy("proxy-template-modifications");
@@ -26,6 +27,13 @@ struct Step<'a> {
     entry: &'a Entry,
     index: usize,
     change: &'a Modification,
+}
+
+impl Step<'_> {
+    fn fault(&self, reason: String) -> Fault {
+        let message = format!("spec.default.appendModifications[{}] {reason}", self.index);
+        Fault { culprit: self.entry.source.key.clone(), message }
+    }
 }
 
 impl Policy for MeshProxyPatch {
@@ -43,17 +51,21 @@ impl Policy for MeshProxyPatch {
     fn proxy(cx: &Local<'_>, plan: &mut ProxyPlan) {
         let steps = steps(cx);
         for (position, step) in steps.iter().enumerate().rev() {
-            let later = &steps[position + 1..];
+            let onward = &steps[position..];
             if let Some(added) = step.change.cluster.as_ref().and_then(added::<_, Cluster>) {
                 let (name, mut cluster) = (Str::from(&added.name), Some(added));
-                match run(later, &mut cluster, |change, cluster| change_cluster(change, ADDED_CLUSTER, cluster)) {
+                match run(onward, Source::FirstStep, &mut cluster, |change, cluster| {
+                    change_cluster(change, ADDED_CLUSTER, cluster)
+                }) {
                     Ok(()) => plan.finished_clusters.extend(cluster),
                     Err(fault) => plan.withheld.push(Withheld { resource: (ResourceType::Cluster, name), fault }),
                 }
             }
             if let Some(added) = step.change.listener.as_ref().and_then(added::<_, Listener>) {
                 let (name, mut listener) = (Str::from(&added.name), Some(added));
-                match run(later, &mut listener, |change, listener| change_listener(change, ADDED_LISTENER, listener)) {
+                match run(onward, Source::FirstStep, &mut listener, |change, listener| {
+                    change_listener(change, ADDED_LISTENER, listener)
+                }) {
                     Ok(()) => plan.finished_listeners.extend(listener),
                     Err(fault) => plan.withheld.push(Withheld { resource: (ResourceType::Listener, name), fault }),
                 }
@@ -62,11 +74,11 @@ impl Policy for MeshProxyPatch {
     }
 
     fn patch_listener(cx: &Context<'_>, origin: Origin, listener: &mut Option<Listener>) -> Result<(), Fault> {
-        run(&steps(cx), listener, |change, listener| change_listener(change, origin, listener))
+        run(&steps(cx), Source::Translation, listener, |change, listener| change_listener(change, origin, listener))
     }
 
     fn patch_cluster(cx: &Context<'_>, origin: Origin, cluster: &mut Option<Cluster>) -> Result<(), Fault> {
-        run(&steps(cx), cluster, |change, cluster| change_cluster(change, origin, cluster))
+        run(&steps(cx), Source::Translation, cluster, |change, cluster| change_cluster(change, origin, cluster))
     }
 }
 
@@ -89,19 +101,45 @@ enum Fate {
     Removed,
 }
 
-fn run<M: prost::Name>(
+/// What made a resource.
+#[derive(PartialEq)]
+enum Source {
+    Translation,
+    FirstStep,
+}
+
+fn run<M: prost::Name + Clone + PartialEq>(
     steps: &[Step<'_>],
+    source: Source,
     resource: &mut Option<M>,
     apply: impl Fn(&Modification, &mut M) -> Result<Fate, String>,
 ) -> Result<(), Fault> {
-    for Step { entry, index, change } in steps {
-        let Some(present) = resource else { break };
-        let fault = |reason| Fault {
-            culprit: entry.source.key.clone(),
-            message: format!("spec.default.appendModifications[{index}] does not fit a {}: {reason}", M::NAME),
-        };
-        if apply(change, present).map_err(fault)? == Fate::Removed {
+    let (Some(present), Some(first)) = (&mut *resource, steps.first()) else { return Ok(()) };
+    let original = present.clone();
+    for step in steps {
+        let misfit = |reason| step.fault(format!("does not fit a {}: {reason}", M::NAME));
+        if apply(step.change, present).map_err(misfit)? == Fate::Removed {
             *resource = None;
+            return Ok(());
+        }
+    }
+    let is_added = source == Source::FirstStep;
+    if !is_added && *present == original {
+        return Ok(());
+    }
+    // Only the end result counts, as one step may mend another's. The blame goes to the last that brought a breach in.
+    for breach in breaches(present, true) {
+        let (mut replayed, mut culprit) = (original.clone(), is_added.then_some(first));
+        let mut was_there = breach.is_among(&breaches(&replayed, true));
+        for step in steps {
+            let is_there = apply(step.change, &mut replayed).is_ok() && breach.is_among(&breaches(&replayed, true));
+            if is_there && !was_there {
+                culprit = Some(step);
+            }
+            was_there = is_there;
+        }
+        if let Some(step) = culprit {
+            return Err(step.fault(format!("makes a {} that Envoy would refuse: {breach}", M::NAME)));
         }
     }
     Ok(())

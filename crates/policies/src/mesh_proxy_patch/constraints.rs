@@ -1,108 +1,141 @@
-//! The limits that Envoy's schema puts on values, beyond their types: required fields, lengths and ranges.
+//! Finds where a message breaks the limits that Envoy's schema puts on values, beyond their types.
 
+use std::{collections::HashMap, fmt, sync::LazyLock};
+
+use prost::{Message, Name};
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor};
 use serde_json::Value;
-use ursa_envoy::json::descriptor;
+use ursa_envoy::json::{self, descriptor};
+
+use super::rules;
+
+/// The rules of each field that has any, and `true` for each required oneof, by full name.
+static RULES: LazyLock<HashMap<String, Value>> = LazyLock::new(|| {
+    let mut all = HashMap::new();
+    let Ok(any) = descriptor("google.protobuf.Any") else { return all };
+    for schema in any.parent_pool().all_messages() {
+        all.extend(schema.fields().filter_map(|it| option(it.full_name(), &it.options(), "validate.rules")));
+        all.extend(schema.oneofs().filter_map(|it| option(it.full_name(), &it.options(), "validate.required")));
+    }
+    all
+});
 
 pub(super) struct Breach {
-    pub reason: String,
-    /// Whether it lies inside a `typedConfig`.
-    pub in_extension: bool,
+    /// The full name of the field or oneof in Envoy's schema.
+    pub field: String,
+    /// Whether it was left out, rather than given a bad value.
+    pub is_omission: bool,
+    path: String,
+    fault: String,
 }
 
-/// `value` is the JSON that protobuf writes for the message. Only a `whole` one must have its required fields.
-pub(super) fn breaches(schema: &MessageDescriptor, value: &Value, whole: bool) -> Vec<Breach> {
-    let mut walk = Walk { whole, found: Vec::new() };
-    walk.message(schema, value, "", false);
-    walk.found
+impl Breach {
+    /// Paths are not compared, as they shift when a list grows.
+    pub fn is_among(&self, others: &[Self]) -> bool {
+        others.iter().any(|other| other.field == self.field && other.fault == self.fault)
+    }
 }
 
-struct Walk {
-    whole: bool,
-    found: Vec<Breach>,
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path, self.fault)
+    }
 }
+
+/// A message that is not `whole` is merged into another, so only the items of its lists and maps must be complete.
+pub(super) fn breaches<M: Message + Name>(message: &M, whole: bool) -> Vec<Breach> {
+    let mut walk = Walk(Vec::new());
+    if let (Ok(schema), Ok(value)) = (descriptor(&M::full_name()), json::to_value(message)) {
+        walk.message(&schema, &value, "", whole);
+    }
+    walk.0
+}
+
+struct Walk(Vec<Breach>);
 
 impl Walk {
-    fn message(&mut self, schema: &MessageDescriptor, value: &Value, path: &str, in_extension: bool) {
+    fn message(&mut self, schema: &MessageDescriptor, value: &Value, path: &str, whole: bool) {
         if schema.package_name() == "google.protobuf" {
             let packed =
                 value["@type"].as_str().filter(|_| schema.name() == "Any").and_then(|url| descriptor(url).ok());
             if let Some(inner) = packed.filter(|inner| inner.name() != "Any") {
-                self.message(&inner, value, path, true);
+                self.message(&inner, value, path, whole);
             }
             return;
         }
-        for group in schema
-            .oneofs()
-            .filter(|group| self.whole && option(&group.options(), "validate.required") == true)
-            .collect::<Vec<_>>()
-        {
-            let names: Vec<_> = group.fields().map(|field| field.json_name().to_owned()).collect();
-            if names.iter().all(|name| value[name].is_null()) {
-                let reason = format!("{path}{}: one of these is required", names.join(" or "));
-                self.found.push(Breach { reason, in_extension });
+        for group in schema.oneofs().filter(|group| whole && *rules_of(group.full_name()) == true) {
+            if group.fields().all(|field| value.get(field.json_name()).is_none()) {
+                let names: Vec<_> = group.fields().map(|field| field.json_name().to_owned()).collect();
+                let (path, fault) = (format!("{path}{}", names.join(" or ")), "one of these is required".into());
+                self.0.push(Breach { field: group.full_name().into(), is_omission: true, path, fault });
             }
         }
         for field in schema.fields() {
-            let (name, given) = (field.json_name(), &value[field.json_name()]);
-            if given.is_null() && !self.whole {
-                continue;
-            }
-            let rules = option(&field.options(), "validate.rules");
-            let faults = rules.as_object().into_iter().flatten().filter_map(|(_, rules)| fault(&field, rules, given));
-            self.found.extend(faults.map(|fault| Breach { reason: format!("{path}{name}: {fault}"), in_extension }));
-            match (field.kind(), given) {
-                (Kind::Message(inner), Value::Array(items)) => {
-                    for (index, item) in items.iter().enumerate() {
-                        self.message(&inner, item, &format!("{path}{name}[{index}]."), in_extension);
+            let place = || format!("{path}{}", field.json_name());
+            match value.get(field.json_name()) {
+                Some(given) => self.field(&field, given, &place(), whole),
+                // The rules of a oneof's member hold only if it is the one chosen.
+                None if whole && field.containing_oneof().is_none() => {
+                    if rules::demand_presence(&field, rules_of(field.full_name())) {
+                        let (field, fault) = (field.full_name().into(), "is required".into());
+                        self.0.push(Breach { field, is_omission: true, path: place(), fault });
                     }
                 }
-                (Kind::Message(inner), Value::Object(_)) if !field.is_map() => {
-                    self.message(&inner, given, &format!("{path}{name}."), in_extension);
-                }
-                _ => {}
+                None => {}
             }
         }
     }
-}
 
-/// One of the options that protoc-gen-validate defines, as JSON.
-fn option(options: &DynamicMessage, name: &str) -> Value {
-    match options.extensions().find(|(extension, _)| extension.full_name() == name) {
-        Some((_, prost_reflect::Value::Message(rules))) => serde_json::to_value(rules).unwrap_or_default(),
-        Some((_, prost_reflect::Value::Bool(flag))) => (*flag).into(),
-        _ => Value::Null,
+    fn field(&mut self, field: &FieldDescriptor, given: &Value, path: &str, whole: bool) {
+        let rules = rules_of(field.full_name());
+        match (field.kind(), given) {
+            (Kind::Message(entry), Value::Object(entries)) if field.is_map() => {
+                self.note(field, path, rules::count_fault(&rules["map"], entries.len(), whole));
+                for (key, each) in entries {
+                    let path = format!("{path}[{key:?}]");
+                    self.note(field, &path, rules::fault(&Kind::String, &rules["map"]["keys"], &key.as_str().into()));
+                    self.value(
+                        field,
+                        &entry.map_entry_value_field().kind(),
+                        &rules["map"]["values"],
+                        each,
+                        &path,
+                        true,
+                    );
+                }
+            }
+            (kind, Value::Array(items)) if field.is_list() => {
+                self.note(field, path, rules::count_fault(&rules["repeated"], items.len(), whole));
+                for (index, each) in items.iter().enumerate() {
+                    self.value(field, &kind, &rules["repeated"]["items"], each, &format!("{path}[{index}]"), true);
+                }
+            }
+            (kind, _) => self.value(field, &kind, rules, given, path, whole),
+        }
+    }
+
+    fn value(&mut self, field: &FieldDescriptor, kind: &Kind, rules: &Value, given: &Value, path: &str, whole: bool) {
+        self.note(field, path, rules::fault(kind, rules, given));
+        if let Some(inner) = kind.as_message().filter(|_| given.is_object() && rules["message"]["skip"] != true) {
+            self.message(inner, given, &format!("{path}."), whole);
+        }
+    }
+
+    fn note(&mut self, field: &FieldDescriptor, path: &str, fault: Option<String>) {
+        let breach = |fault| Breach { field: field.full_name().into(), is_omission: false, path: path.into(), fault };
+        self.0.extend(fault.map(breach));
     }
 }
 
-fn fault(field: &FieldDescriptor, rules: &Value, given: &Value) -> Option<String> {
-    // A plain scalar or list that is left out is empty or zero, and is judged as that.
-    if given.is_null() && (field.supports_presence() || rules["ignoreEmpty"] == true) {
-        return (rules["required"] == true).then(|| "is required".into());
-    }
-    let length = given.as_str().map(str::len).or(given.as_array().map(Vec::len)).unwrap_or(0) as f64;
-    let mut least = ["minLen", "minBytes", "minItems"].iter().filter_map(|rule| number(&rules[rule]));
-    if let Some(least) = least.find(|least| length < *least && !field.is_map()) {
-        return Some(if length == 0.0 {
-            "is required".into()
-        } else {
-            format!("must have a length of at least {least}")
-        });
-    }
-    let amount = if given.is_null() { 0.0 } else { number(given)? };
-    [("gt", "above"), ("gte", "at least"), ("lt", "below"), ("lte", "at most")].into_iter().find_map(|(rule, words)| {
-        let limit = number(&rules[rule])?;
-        let holds = match rule {
-            "gt" => amount > limit,
-            "gte" => amount >= limit,
-            "lt" => amount < limit,
-            _ => amount <= limit,
-        };
-        (!holds).then(|| format!("must be {words} {}", rules[rule].to_string().trim_matches('"')))
-    })
+fn rules_of(full_name: &str) -> &'static Value {
+    RULES.get(full_name).unwrap_or(&Value::Null)
 }
 
-/// Protobuf's JSON writes durations and 64-bit numbers as text.
-fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim_end_matches('s').parse().ok())
+/// One of the options that protoc-gen-validate defines, as JSON, under the name of its `owner`.
+fn option(owner: &str, options: &DynamicMessage, name: &str) -> Option<(String, Value)> {
+    let value = match options.extensions().find(|(extension, _)| extension.full_name() == name)?.1 {
+        prost_reflect::Value::Message(rules) => serde_json::to_value(rules).ok()?,
+        other => other.as_bool()?.into(),
+    };
+    Some((owner.into(), value))
 }

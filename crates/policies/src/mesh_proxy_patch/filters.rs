@@ -63,7 +63,7 @@ impl FilterChange {
         snippet::read(self.value.as_deref().unwrap_or_default())
     }
 
-    fn patch<F: AnyFilter>(&self, filter: &mut F) -> Result<(), String> {
+    pub(super) fn patch<F: AnyFilter>(&self, filter: &mut F) -> Result<(), String> {
         let patched = match self.json_patches.as_deref().filter(|patches| !patches.is_empty()) {
             Some(patches) => edit::with_steps(filter.config().ok_or("the filter has no typedConfig")?, patches)?,
             None => match (filter.config(), self.read::<F>()?.config()) {

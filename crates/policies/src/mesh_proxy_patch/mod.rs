@@ -3,6 +3,8 @@ mod constraints;
 mod edit;
 mod filters;
 mod json_patch;
+mod later;
+mod rules;
 mod snippet;
 #[cfg(test)]
 mod tests;

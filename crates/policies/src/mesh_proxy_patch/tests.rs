@@ -77,3 +77,79 @@ fn a_value_is_checked_against_envoy_s_schema_when_written() {
     "#]]
     .assert_eq(&values.map(refused).concat());
 }
+
+fn buffer(operation: &str, settings: &str) -> String {
+    let config =
+        format!(r#"{{"@type": type.googleapis.com/envoy.extensions.filters.http.buffer.v3.Buffer, {settings}}}"#);
+    let only = if operation == "Patch" { "name: buffer" } else { "" };
+    format!(
+        "{{httpFilter: {{operation: {operation}, match: {{{only}}}, value: '{{name: buffer, typedConfig: {config}}}'}}}}"
+    )
+}
+
+#[test]
+fn a_breach_in_a_typed_config_is_refused_unless_a_later_step_supplies_what_is_missing() {
+    let (lacking, completing) = (buffer("AddFirst", ""), buffer("Patch", "maxRequestBytes: 9"));
+    let web = patched(&format!("{lacking}, {completing}"));
+    assert_eq!(pick(&web.listener("inbound:127.0.0.1:80"), "maxRequestBytes"), "9\n");
+
+    let refused = [
+        lacking.clone(),
+        format!("{completing}, {lacking}"),
+        format!("{lacking}, {}", buffer("Patch", "")),
+        format!("{lacking}, {}", completing.replace("{name: buffer}", "{name: other}")),
+        format!("{}, {completing}", buffer("AddFirst", "maxRequestBytes: 0")),
+        buffer("Patch", "maxRequestBytes: 0"),
+        "{virtualHost: {operation: Patch, match: {}, value: 'routes: [{directResponse: {status: 200}}]'}}".into(),
+    ];
+    expect![[r#"
+        typedConfig.maxRequestBytes: is required
+        typedConfig.maxRequestBytes: is required
+        typedConfig.maxRequestBytes: is required
+        typedConfig.maxRequestBytes: is required
+        typedConfig.maxRequestBytes: must be above 0
+        typedConfig.maxRequestBytes: must be above 0
+        routes[0].match: is required
+    "#]]
+    .assert_eq(&refused.map(|changes| refusal("MeshProxyPatch", &spec(&changes))).concat());
+}
+
+#[test]
+fn a_result_that_breaks_the_schema_is_withheld_and_blamed_on_the_step_that_broke_it() {
+    let timeout = |value| {
+        let step = format!("{{op: add, path: /connectTimeout, value: {value}}}");
+        format!("{{cluster: {{operation: Patch, match: {{name: db}}, jsonPatches: [{step}]}}}}")
+    };
+    let (breaking, mending) = (timeout("0s"), timeout("1s"));
+    assert_eq!(patched(&format!("{breaking}, {mending}")).0.faults, []);
+
+    let harmless = "{cluster: {operation: Patch, value: 'altStatName: a'}}";
+    let web = patched(&format!("{breaking}, {mending}, {breaking}, {harmless}"));
+    assert_eq!(web.0.config.withheld, [(ResourceType::Cluster, "db".into())]);
+    expect![
+        "spec.default.appendModifications[2] makes a Cluster that Envoy would refuse: connectTimeout: must be above 0s"
+    ]
+    .assert_eq(&web.0.faults[0].message);
+}
+
+#[test]
+fn an_omission_that_kuma_s_examples_make_is_accepted_and_never_sent() {
+    let web = patched(
+        r#"{networkFilter: {operation: AddFirst, match: {origin: inbound}, value: '{name: tcp, typedConfig:
+          {"@type": type.googleapis.com/envoy.extensions.filters.network.tcp_proxy.v3.TcpProxy, cluster: db}}'}}"#,
+    );
+    assert!(web.0.config.withheld.contains(&(ResourceType::Listener, "inbound:127.0.0.1:80".into())));
+    expect!["spec.default.appendModifications[0] makes a Listener that Envoy would refuse: filterChains[0].filters[0].typedConfig.statPrefix: is required"].assert_eq(&web.0.faults[0].message);
+}
+
+#[test]
+fn a_header_that_is_filled_in_for_each_proxy_is_no_breach_and_hides_none() {
+    for (value, is_sound) in [("a", true), (r"a\nb", false)] {
+        let step =
+            format!(r#"{{op: add, path: /requestHeadersToAdd/-, value: {{header: {{key: x, value: "{value}"}}}}}}"#);
+        let web = patched(&format!(
+            "{{virtualHost: {{operation: Patch, match: {{origin: outbound}}, jsonPatches: [{step}]}}}}"
+        ));
+        assert_eq!(web.0.faults.is_empty(), is_sound, "{:?}", web.0.faults);
+    }
+}

@@ -1,5 +1,6 @@
-use prost::{Message, Name};
-use ursa_envoy::json::{self, descriptor};
+use std::cell::LazyCell;
+
+use ursa_envoy::json::descriptor;
 use ursa_model::{Check, Labels, Str, TargetKind, policy::validate};
 use ursa_translate::envoy::{
     cluster::Cluster,
@@ -10,20 +11,25 @@ use ursa_translate::envoy::{
 
 use super::{
     FilterChange, FilterOperation, JsonOperation, JsonPatch, MeshProxyPatch, Modification, Operation, ResourceChange,
-    constraints, filters::AnyFilter, json_patch, snippet,
+    constraints, filters::AnyFilter, json_patch, later::Patched, snippet,
 };
 
 /// No place in Envoy's configuration lies deeper, and the JSON that a step builds is as deep as its path.
 const LONGEST_PATH: usize = 64;
 
+/// Kuma's own examples leave this out, so a policy that does must be accepted.
+const OMITTED_BY_KUMA: &str = "envoy.extensions.filters.network.tcp_proxy.v3.TcpProxy.stat_prefix";
+
 pub(super) fn policy(policy: &MeshProxyPatch, labels: &Labels, check: &mut Check<'_>) {
     validate::top_level(policy.target_ref.as_ref(), &[TargetKind::MeshGateway], false, labels, check);
     let changes = policy.default.append_modifications.as_deref().unwrap_or_default();
     check.field("default.appendModifications").require(!changes.is_empty(), "must not be empty");
-    check.each("default.appendModifications", changes, modification);
+    check.each("default.appendModifications", changes.iter().enumerate(), |(index, change), check| {
+        modification(change, &changes[index + 1..], check);
+    });
 }
 
-fn modification(change: &Modification, check: &mut Check<'_>) {
+fn modification(change: &Modification, later: &[Modification], check: &mut Check<'_>) {
     let Modification { cluster, listener, network_filter, http_filter, virtual_host } = change;
     let given = [
         cluster.is_some(),
@@ -37,10 +43,10 @@ fn modification(change: &Modification, check: &mut Check<'_>) {
         "needs exactly one of cluster, listener, networkFilter, httpFilter and virtualHost",
     );
     check.optional("cluster", cluster.as_ref(), |change, check| {
-        resource::<_, Cluster>(change, change.r#match.is_some().then_some("match"), check);
+        resource::<_, Cluster>(change, change.r#match.is_some().then_some("match"), later, check);
     });
     check.optional("listener", listener.as_ref(), |change, check| {
-        let added = resource::<_, Listener>(change, change.r#match.is_some().then_some("match"), check);
+        let added = resource::<_, Listener>(change, change.r#match.is_some().then_some("match"), later, check);
         let is_whole =
             |new: Listener| !new.name.is_empty() && (new.address.is_some() || new.listener_specifier.is_some());
         check.field("value").require(added.is_none_or(is_whole), "needs a name and an address");
@@ -48,16 +54,17 @@ fn modification(change: &Modification, check: &mut Check<'_>) {
     check.optional("virtualHost", virtual_host.as_ref(), |change, check| {
         check.field("match").require(change.r#match.is_some(), "is required; write {} for every virtual host");
         let named = change.r#match.as_ref().and_then(|only| only.name.as_ref());
-        resource::<_, VirtualHost>(change, named.map(|_| "match.name"), check);
+        resource::<_, VirtualHost>(change, named.map(|_| "match.name"), later, check);
     });
-    check.optional("networkFilter", network_filter.as_ref(), filter::<Filter>);
-    check.optional("httpFilter", http_filter.as_ref(), filter::<HttpFilter>);
+    check.optional("networkFilter", network_filter.as_ref(), |change, check| filter::<Filter>(change, later, check));
+    check.optional("httpFilter", http_filter.as_ref(), |change, check| filter::<HttpFilter>(change, later, check));
 }
 
 /// Returns what is added. `selector` names a field that was given and picks existing resources.
-fn resource<Match: Default + PartialEq, M: Message + Name + Default>(
+fn resource<Match: Default + PartialEq, M: Patched>(
     change: &ResourceChange<Match>,
     selector: Option<&str>,
+    later: &[Modification],
     check: &mut Check<'_>,
 ) -> Option<M> {
     if let Some(field) = selector.filter(|_| change.operation == Operation::Add) {
@@ -74,10 +81,10 @@ fn resource<Match: Default + PartialEq, M: Message + Name + Default>(
             }
         }
     });
-    content(change.operation, change.value.as_ref(), steps, check).filter(|_| change.operation == Operation::Add)
+    content(change.operation, change.value.as_ref(), steps, later, check).filter(|_| change.operation == Operation::Add)
 }
 
-fn filter<F: AnyFilter>(change: &FilterChange, check: &mut Check<'_>) {
+fn filter<F: AnyFilter + Patched>(change: &FilterChange, later: &[Modification], check: &mut Check<'_>) {
     let (operation, needs_name) = match change.operation {
         FilterOperation::Remove => (Operation::Remove, false),
         FilterOperation::Patch => (Operation::Patch, true),
@@ -87,16 +94,19 @@ fn filter<F: AnyFilter>(change: &FilterChange, check: &mut Check<'_>) {
     let named = change.r#match.as_ref().is_some_and(|only| only.name.is_some());
     check.field("match.name").require(named || !needs_name, format!("is required with {}", change.operation));
     let steps = change.json_patches.as_deref().unwrap_or_default();
-    if content::<F>(operation, change.value.as_ref(), steps, check).is_some_and(|filter| filter.config().is_none()) {
+    if content::<F>(operation, change.value.as_ref(), steps, later, check)
+        .is_some_and(|filter| filter.config().is_none())
+    {
         check.field("value").warn("has no typedConfig, which is how Envoy knows a filter");
     }
 }
 
 /// Checks what a change brings, and returns its `value` if that can be read.
-fn content<M: Message + Name + Default>(
+fn content<M: Patched>(
     operation: Operation,
     value: Option<&Str>,
     steps: &[JsonPatch],
+    later: &[Modification],
     check: &mut Check<'_>,
 ) -> Option<M> {
     match operation {
@@ -110,16 +120,27 @@ fn content<M: Message + Name + Default>(
     check.each("jsonPatches", steps, json_step);
     let mut check = check.field("value");
     let message: M = snippet::read(value?).map_err(|fault| check.error(fault)).ok()?;
-    let (schema, written) = descriptor(&M::full_name()).ok().zip(json::to_value(&message).ok())?;
-    for breach in constraints::breaches(&schema, &written, operation == Operation::Add) {
-        // Kuma does not look inside an extension, and a later step may yet complete it.
-        if breach.in_extension {
-            check.warn(format!("Envoy will refuse this: {}", breach.reason));
-        } else {
-            check.error(breach.reason);
+    limits(&message, operation == Operation::Add, later, &mut check);
+    Some(message)
+}
+
+fn limits<M: Patched>(message: &M, whole: bool, later: &[Modification], check: &mut Check<'_>) {
+    // `None` if a later step depends on more than this value.
+    let lasting = LazyCell::new(|| {
+        let mut finished = message.clone();
+        finished.follow(later).ok().map(|()| constraints::breaches(&finished, whole))
+    });
+    for breach in constraints::breaches(message, whole) {
+        if !breach.is_omission {
+            check.error(breach.to_string());
+            continue;
+        }
+        match lasting.as_deref().map(|lasting| breach.is_among(lasting)) {
+            Some(false) => {}
+            Some(true) if breach.field != OMITTED_BY_KUMA => check.error(breach.to_string()),
+            _ => check.warn(format!("{breach}; what lacks it is withheld from the proxies")),
         }
     }
-    Some(message)
 }
 
 fn json_step(step: &JsonPatch, check: &mut Check<'_>) {
