@@ -1,7 +1,11 @@
 //! Whatever the API accepts, Envoy accepts. `SEEDS=100..500` tries other seeds than the usual few.
 
+mod client_certificates;
+mod formats;
 mod generate;
+mod patches;
 mod values;
+mod verdict;
 
 use std::ops::Range;
 

@@ -33,6 +33,8 @@ pub fn awkward(schema: &Value, kind: &str) -> Vec<Value> {
             "100%",
             "%REQ(x)%",
             "%NO_SUCH%",
+            "%CEL(size(request.path) % 2)%",
+            "%CEL(a +)%",
             "%%",
             "a,b",
             "é \"q\" \\",
