@@ -74,12 +74,9 @@ impl Walk {
             let place = || format!("{path}{}", field.json_name());
             match value.get(field.json_name()) {
                 Some(given) => self.field(&field, given, &place(), whole),
-                // The rules of a oneof's member hold only if it is the one chosen.
-                None if whole && field.containing_oneof().is_none() => {
-                    if rules::demand_presence(&field, rules_of(field.full_name())) {
-                        let (field, fault) = (field.full_name().into(), "is required".into());
-                        self.0.push(Breach { field, is_omission: true, path: place(), fault });
-                    }
+                None if whole && rules::demand_presence(&field, rules_of(field.full_name())) => {
+                    let (field, fault) = (field.full_name().into(), "is required".into());
+                    self.0.push(Breach { field, is_omission: true, path: place(), fault });
                 }
                 None => {}
             }

@@ -10,6 +10,8 @@ use ursa_envoy::stamped;
 /// Whether the field cannot be left out. A plain scalar or list that is left out is judged as empty or zero.
 pub(super) fn demand_presence(field: &FieldDescriptor, rules: &Value) -> bool {
     groups(rules).any(|(of, group)| match of {
+        // The rules of a oneof's member hold only if it is the one chosen.
+        _ if field.containing_oneof().is_some() => false,
         _ if field.supports_presence() => group["required"] == true,
         _ if group["ignoreEmpty"] == true => false,
         "repeated" | "map" => count_fault(group, 0, true).is_some(),
