@@ -33,6 +33,8 @@ pub(crate) struct Catalog {
     pub last_commit: Option<Uuid>,
     /// That commit's revision.
     pub watermark: u64,
+    /// The revision that it shows, whoever made that.
+    pub revision: u64,
 }
 
 /// One kind's items, by wire name and then by the name of the original: two originals with one display name
@@ -151,6 +153,7 @@ impl Cataloguer {
         if gaps != *self.catalog.gaps {
             (self.catalog.gaps, changed) = (Arc::new(gaps), true);
         }
+        self.catalog.revision = now.revision();
         self.catalog.last_commit = now.last_authored().map(|commit| commit.id);
         let watermark = now.last_authored().map_or(0, |commit| commit.revision);
         changed |= std::mem::replace(&mut self.catalog.watermark, watermark) != watermark;
@@ -215,7 +218,7 @@ impl Publisher {
     /// Starts from what any replica has acknowledged, so that a peer that moves here is never taken back in time.
     /// The channel closes if the store does go back, so that each peer meets it anew and can refuse it.
     pub async fn subscribe(&self) -> ursa_store::Result<watch::Receiver<Catalog>> {
-        self.store.fresh().await?;
+        self.store.current().await?;
         self.refresh();
         Ok(self.state.lock().1.subscribe())
     }

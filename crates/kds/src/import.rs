@@ -17,6 +17,8 @@ pub(crate) struct Import {
     pub refusals: Vec<(Key, String)>,
     /// Refused only because something else has their name. They can be applied once it is gone.
     pub blocked: Vec<Resource>,
+    /// Refused by the store itself.
+    pub left_out: Vec<Resource>,
 }
 
 pub(crate) fn plan(direction: &Direction, batch: &Batch, snapshot: &Snapshot) -> Import {

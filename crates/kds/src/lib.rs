@@ -15,6 +15,7 @@ mod greeting;
 mod holdings;
 mod import;
 mod lag;
+mod last_seen;
 mod names;
 mod question;
 mod receiver;

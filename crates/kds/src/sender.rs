@@ -183,7 +183,7 @@ impl Sender {
         if batches && let Some(last) = responses.last_mut() {
             (last.continued, last.commit_id) =
                 (false, catalog.last_commit.map(|id| id.to_string()).unwrap_or_default());
-            last.watermark = self.watermark;
+            (last.watermark, last.revision) = (self.watermark, catalog.revision);
         }
         responses
     }

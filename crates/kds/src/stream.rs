@@ -130,6 +130,8 @@ impl Inbox<'_> {
         mut guard: impl FnMut(&Batch, &Snapshot, &mut Commit) -> Result<(), Stop>,
     ) -> Result<Infallible, Stop> {
         let mut blocked: BTreeMap<Key, Resource> = BTreeMap::new();
+        // What the store would not take. It may later, once a quota or a rule of the cluster's has changed.
+        let mut left_out: BTreeMap<Key, Resource> = BTreeMap::new();
         let (mut snapshots, mut check) = (self.store.watch(), pin!(sleep(self.drift_check_interval)));
         let mut holdings = Holdings::new(self.direction.clone(), self.receiver.kinds(), &self.store.snapshot());
         let mut is_first = true;
@@ -145,7 +147,11 @@ impl Inbox<'_> {
                         return Err(Status::aborted(reason).into());
                     }
                     check.set(sleep(self.drift_check_interval));
-                    continue;
+                    if left_out.is_empty() {
+                        continue;
+                    }
+                    blocked.append(&mut left_out);
+                    None
                 }
             };
             let batch = match first {
@@ -169,6 +175,8 @@ impl Inbox<'_> {
             self.unsynced.send_if_modified(|known| std::mem::replace(known, unsynced) != *known);
             blocked.retain(|key, _| !batch.arrivals.contains_key(key));
             blocked.extend(import.blocked.into_iter().map(|resource| (resource.key.clone(), resource)));
+            left_out.retain(|key, _| !batch.arrivals.contains_key(key));
+            left_out.extend(import.left_out.into_iter().map(|resource| (resource.key.clone(), resource)));
         }
     }
 
@@ -207,7 +215,14 @@ impl Inbox<'_> {
             guard(batch, snapshot, &mut import.commit)?;
             Ok::<_, Stop>(std::mem::take(&mut import.commit))
         };
-        let trace = Trace::of(self.store, &before, &self.store.update(plan).await?);
+        let committed = self.store.update(plan).await?;
+        let trace = Trace::of(self.store, &before, &committed);
+        for (key, reason) in committed.left_out {
+            if let Some(Arrival::Put(resource)) = batch.arrivals.get(&key) {
+                import.left_out.push(Resource::clone(resource));
+            }
+            import.refusals.push((key, format!("the store does not take it: {reason}")));
+        }
         let commit = batch.commit_id.as_ref().filter(|_| self.direction == Direction::Down && batch.whole.is_empty());
         if let Some(commit) = commit.and_then(|id| id.parse().ok()).filter(|id| Some(*id) != last_commit(&before)) {
             let (step, parent) = (Step::Store { zone: self.zone }, Step::Send { zone: self.zone });

@@ -74,7 +74,7 @@ impl Zone {
         let mut client = Grpc::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
         client.ready().await.map_err(|error| Status::unavailable(error.to_string()))?;
         let responses = client.streaming(request, PathAndQuery::from_static(method), ProstCodec::default()).await?;
-        Ok(Stream { requests, responses: responses.into_inner(), node: Some(Node::clone(&self.node)) })
+        Ok(Stream { requests, responses: responses.into_inner(), node: Some(Node::clone(&self.node)), claim: "" })
     }
 
     /// Runs `follow` on one stream after another, until the zone refuses the proxy or something else goes wrong.
@@ -108,9 +108,16 @@ pub struct Stream {
     responses: Streaming<DiscoveryResponse>,
     /// Until it has been sent.
     node: Option<Node>,
+    /// The version in its first request.
+    claim: &'static str,
 }
 
 impl Stream {
+    /// Says that the client has configuration already, so that the zone sends none that is older.
+    pub fn resume(&mut self) {
+        self.claim = "earlier";
+    }
+
     /// Subscribes to exactly `names`, and accepts the response that had `nonce`.
     pub fn ask(&mut self, of: ResourceType, names: Vec<String>, nonce: &str) {
         let (node, type_url, response_nonce) = (self.node.take(), of.type_url().into(), nonce.into());
@@ -118,6 +125,7 @@ impl Stream {
         _ = self.requests.send(DiscoveryRequest {
             node,
             type_url,
+            version_info: std::mem::take(&mut self.claim).into(),
             resource_names: names,
             response_nonce,
             ..Default::default()

@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, ops::Range, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use ursa_model::Resource;
+use ursa_model::{Key, Resource, Str};
 use uuid::Uuid;
 
 use crate::{
@@ -62,8 +62,11 @@ pub trait Ledger: Feed {
 pub trait Objects: Feed {
     /// Makes the changes, each only if its object is still at `old`. What was written, and whatever stood in the way of
     /// a change that fails with a conflict, is in the next read. `strict` is for an operator's commit, which must hear
-    /// of a change that the backend will never take; otherwise that one is left out.
-    async fn write(&self, changes: &[Change], strict: bool) -> Result<()>;
+    /// of a change that the backend will never take; otherwise that one is left out, and returned with the reason.
+    async fn write(&self, changes: &[Change], strict: bool) -> Result<Vec<(Key, Str)>>;
+
+    /// Puts in the next read all that was written before this call, however far its watches lag.
+    async fn catch_up(&self) -> Result<()>;
 }
 
 #[derive(Clone)]

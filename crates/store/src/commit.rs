@@ -123,6 +123,8 @@ pub struct Committed {
     pub revision: u64,
     /// Every key written, and every key deleted with its owner.
     pub outcomes: BTreeMap<Key, Outcome>,
+    /// The writes that a store without a ledger would not take, each with its reason. An operator's commit fails instead.
+    pub left_out: Vec<(Key, Str)>,
 }
 
 impl Committed {

@@ -43,14 +43,16 @@ pub(crate) struct Mirror {
     published: watch::Sender<Snapshot>,
     /// The last call failed, so the backend may hold something that the mirror lacks.
     in_doubt: bool,
+    /// When the latest call began.
+    asked: Instant,
 }
 
 impl Mirror {
     pub async fn load(backend: Backend) -> Result<Self> {
-        let feed = backend.feed();
+        let (feed, asked) = (backend.feed(), Instant::now());
         let everything = feed.read(None).await?;
         let (position, snapshot, published) = Default::default();
-        let mut mirror = Self { backend, feed, position, snapshot, published, in_doubt: false };
+        let mut mirror = Self { backend, feed, position, snapshot, published, in_doubt: false, asked };
         mirror.absorb(everything);
         METRICS.store_available.set(1.0);
         Ok(mirror)
@@ -96,7 +98,7 @@ impl Mirror {
                 Request::Refresh(reply) => readers.push(reply),
             }
         }
-        let started = Instant::now();
+        self.asked = Instant::now();
         let result = match self.backend.clone() {
             _ if commits.is_empty() => self.read().await.map(|()| Vec::new()),
             Backend::Ledger(ledger) => self.append(&*ledger, commits).await,
@@ -111,7 +113,7 @@ impl Mirror {
         METRICS.store_available.set(result.is_ok().into());
         METRICS.store_errors.inc_by(result.is_err().into());
         if !writers.is_empty() {
-            METRICS.store_write_seconds.observe(started.elapsed().as_secs_f64());
+            METRICS.store_write_seconds.observe(self.asked.elapsed().as_secs_f64());
         }
 
         // A caller that has stopped waiting needs no answer.
@@ -163,6 +165,7 @@ impl Mirror {
     /// A row that is deleted by hand leaves no tombstone, so the next instance to start would differ from this one.
     async fn put_back_lost_rows(&mut self) -> Result<()> {
         let Backend::Ledger(ledger) = self.backend.clone() else { return Ok(()) };
+        self.asked = Instant::now();
         let mut begun = ledger.begin(self.position).await?;
         if let Some(missed) = begun.missed {
             self.absorb(missed);
@@ -223,13 +226,13 @@ impl Mirror {
             }
             let writes = round.iter().map(async |(index, _, planned)| match &planned.entry {
                 Some(entry) => objects.write(&entry.changes, commits[*index].author.is_some()).await,
-                None => Ok(()),
+                None => Ok(Vec::new()),
             });
             let written = join_all(writes.collect::<Vec<_>>()).await;
             for ((index, conflicts, planned), result) in round.into_iter().zip(written) {
                 match result {
                     Err(Error::Conflict(_)) if conflicts < MAX_CONFLICTS => waiting.push((index, conflicts + 1)),
-                    result => results[index] = result.map(|()| planned.committed),
+                    result => results[index] = result.map(|left_out| Committed { left_out, ..planned.committed }),
                 }
             }
             waiting.sort_unstable();
@@ -241,7 +244,7 @@ impl Mirror {
 
     fn absorb(&mut self, update: Update) {
         self.position = update.position;
-        self.snapshot.absorb(update);
+        self.snapshot.absorb(update, self.asked);
         self.published.send_replace(self.snapshot.clone());
     }
 }

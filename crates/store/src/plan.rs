@@ -55,7 +55,7 @@ pub(crate) fn plan(before: &Snapshot, commit: Commit, now: Timestamp) -> Result<
         after.last_authored = authorship.clone().or(after.last_authored.take());
         Entry { revision, authorship, changes }
     });
-    Ok(Planned { committed: Committed { revision: after.revision, outcomes }, after, entry })
+    Ok(Planned { committed: Committed { revision: after.revision, outcomes, left_out: Vec::new() }, after, entry })
 }
 
 fn check(before: &Snapshot, commit: &Commit) -> Result<()> {

@@ -1,6 +1,7 @@
 use std::{fmt, sync::Arc};
 
 use imbl::{OrdMap, OrdSet, ordmap::DiffItem};
+use tokio::time::Instant;
 use ursa_model::{Key, Kind, Resource, Spec, Str, Typed};
 
 use crate::{
@@ -15,6 +16,7 @@ pub struct Snapshot {
     pub(crate) revision: u64,
     pub(crate) last_authored: Option<Authorship>,
     readings: u32,
+    loaded: Option<(u64, Instant)>,
     tables: OrdMap<Kind, Table>,
     owned: OrdMap<Key, OrdSet<Key>>,
     unreadable: OrdSet<RawKey>,
@@ -86,6 +88,11 @@ impl Snapshot {
     /// Whether the backend has been read whole again since `older`, and so may have gone back in time.
     pub fn may_be_restored_since(&self, older: &Snapshot) -> bool {
         older.readings > 0 && self.readings != older.readings
+    }
+
+    /// The revision at which the backend was last read whole, and when that was asked for.
+    pub fn loaded(&self) -> Option<(u64, Instant)> {
+        self.loaded
     }
 
     pub fn get(&self, key: &Key) -> Option<&Arc<Resource>> {
@@ -231,7 +238,7 @@ impl Snapshot {
     }
 
     /// Takes in what a feed read. Resources that did not change keep their identity, even through a relist.
-    pub(crate) fn absorb(&mut self, update: Update) {
+    pub(crate) fn absorb(&mut self, update: Update, asked: Instant) {
         if update.complete {
             let listed: std::collections::BTreeSet<RawKey> = update.rows.iter().map(Row::key).collect();
             let keys = self.iter().map(|resource| &resource.key);
@@ -240,6 +247,9 @@ impl Snapshot {
             }
             self.unreadable.clear();
             self.readings = self.readings.saturating_add(1);
+        }
+        if update.complete || self.loaded.is_none() {
+            self.loaded = Some((update.position.revision, asked));
         }
         for row in update.rows {
             match row {

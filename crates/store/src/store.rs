@@ -101,6 +101,14 @@ impl Store {
         Ok(self.snapshot())
     }
 
+    /// As [`fresh`](Self::fresh), but with every commit even without a ledger, where that costs a listing of the store.
+    pub async fn current(&self) -> Result<Snapshot> {
+        if let Backend::Objects(objects) = &self.shared.backend {
+            objects.catch_up().await?;
+        }
+        self.fresh().await
+    }
+
     /// Returns once the commit is durable and [`snapshot`](Self::snapshot) shows it.
     pub async fn commit(&self, commit: impl Into<Commit>) -> Result<Committed> {
         let commit = Commit { fence: self.fence, ..commit.into() };

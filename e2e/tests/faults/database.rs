@@ -90,6 +90,34 @@ async fn a_restore_under_a_running_global_takes_no_zone_back_until_it_is_accepte
     }
 }
 
+/// No operator writes after the backup, so no zone lacks a commit.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_restored_global_relays_nothing_old_of_a_zone_that_has_yet_to_return() {
+    for stops_first in [false, true] {
+        let mut net = Net::start().await;
+        let backup = net.postgres.back_up("global").unwrap();
+        let _later = net::backend(&net.west, "later").await.unwrap();
+        let east_knows_it = async || {
+            let ingresses = net.east[0].get_text("/zoneingresses").await?;
+            ensure!(ingresses.contains("later-http"), "{ingresses}");
+            Ok(())
+        };
+        eventually(east_knows_it).await.unwrap();
+        net.west.process.kill();
+        net.global.iter_mut().filter(|_| stops_first).for_each(|replica| replica.process.kill());
+        eventually(async || net.postgres.sql("global", &backup)).await.unwrap();
+        for replica in net.global.iter_mut().filter(|_| stops_first) {
+            replica.start().await.unwrap();
+        }
+
+        eventually(async || net.global[0].says("inspect zones", "", 0, "Held back")).await.unwrap();
+        east_knows_it().await.unwrap();
+        net.west.start().await.unwrap();
+        eventually(async || net.global[0].says("status", "", 0, "east: live")).await.unwrap();
+        east_knows_it().await.unwrap();
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_restore_under_a_running_zone_is_mended_before_any_proxy_sees_it() {
     let net = Net::start().await;

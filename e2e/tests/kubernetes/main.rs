@@ -4,4 +4,5 @@
 mod chart;
 mod joined;
 mod store;
+mod sync;
 mod zone;

@@ -7,7 +7,7 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 use ursa_envoy::{Holding, ProxyConfig, ResourceSet, ResourceType};
 use ursa_model::{
-    Labels, Str, Timestamp,
+    Key, Labels, Str, Timestamp,
     insight::{MtlsInsight, ResponseStats, Subscription},
 };
 use ursa_observe::metrics::METRICS;
@@ -100,15 +100,7 @@ impl Connection {
 
     /// For a proxy that returns. Resolves once [`Self::config`] follows from every commit that was made before this call.
     pub fn caught_up(&self) -> impl Future<Output = ()> + use<> {
-        let (shared, key) = (self.shared.clone(), self.seat.link.introduction.key.clone());
-        async move {
-            let Shared { store, driver, regrouping, .. } = &*shared;
-            regrouping.wait_for_the_rest(&key).await;
-            while store.fresh().await.is_err() {
-                tokio::time::sleep(READ_AGAIN_AFTER).await;
-            }
-            driver.caught_up().await;
-        }
+        self.shared.clone().caught_up(self.seat.link.introduction.key.clone())
     }
 
     /// Resolves when the stream must end.
@@ -186,6 +178,14 @@ impl Connection {
 }
 
 impl Shared {
+    pub(super) async fn caught_up(self: Arc<Self>, returning: Key) {
+        self.regrouping.wait_for_the_rest(&returning).await;
+        while self.store.current().await.is_err() {
+            tokio::time::sleep(READ_AGAIN_AFTER).await;
+        }
+        self.driver.caught_up().await;
+    }
+
     /// Keeps in the subscription whatever holds the proxy on old configuration. Never returns.
     pub(super) async fn note_rejections(&self, link: &Link) {
         let trail = link.trail.clone().wait_for(Option::is_some).await.ok().and_then(|trail| trail.clone());

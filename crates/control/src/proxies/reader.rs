@@ -29,6 +29,11 @@ impl Reader {
         self.attachment.config.clone()
     }
 
+    /// As [`super::Connection::caught_up`].
+    pub fn caught_up(&self) -> impl Future<Output = ()> + use<> {
+        self.shared.clone().caught_up(self.key.clone())
+    }
+
     /// Resolves when the stream must end.
     pub async fn dismissed(&self) -> Error {
         dismissed(&self.ticket.dismissal).await

@@ -5,7 +5,7 @@ use ursa_model::{
 };
 
 use super::{Codec, Form, GROUP, Place, REMAINDER, Remainder, is_system_only, spec_field};
-use crate::role;
+use crate::{role, store::without_rejection};
 
 impl Place {
     pub fn of(kind: Kind, object: &DynamicObject) -> Self {
@@ -58,7 +58,7 @@ impl Codec {
             None => (codec.spec_from_json)(&spec_of(kind, object).to_string()).map_err(unreadable)?,
         };
         let status = Some(&object.data["status"]).filter(|status| !status.is_null() && (codec.has_status)());
-        let status = status.and_then(|status| (codec.status_from_json)(&status.to_string()).ok());
+        let status = status.and_then(|status| (codec.status_from_json)(&without_rejection(status).to_string()).ok());
         Ok(Resource { status, ..self.around(key, spec, object) })
     }
 

@@ -17,6 +17,8 @@ pub(super) struct Cache {
     objects: HashMap<Place, Known>,
     places: HashMap<Key, Place>,
     listings: HashMap<Kind, Listing>,
+    /// For each kind, the version up to which all that happened is known.
+    reached: HashMap<Kind, u64>,
     /// The objects that show a rejection, each with its message.
     pub rejected: HashMap<Place, String>,
     unread: Vec<Row>,
@@ -43,8 +45,18 @@ struct Listing {
 impl Cache {
     /// Returns whether there is anything to read.
     pub fn take(&mut self, codec: &Codec, kind: Kind, event: Event<DynamicObject>) -> bool {
+        if let Event::Apply(object) | Event::Delete(object) = &event {
+            let reached = self.reached.entry(kind).or_default();
+            if matches!(event, Event::Apply(_)) && version_of(object) <= *reached {
+                return false;
+            }
+            *reached = version_of(object).max(*reached);
+        }
         match event {
-            Event::Init => drop(self.listings.insert(kind, Listing { calls_before: self.calls, seen: HashSet::new() })),
+            Event::Init => {
+                self.reached.remove(&kind);
+                self.listings.insert(kind, Listing { calls_before: self.calls, seen: HashSet::new() });
+            }
             Event::InitApply(object) => {
                 let place = Place::of(kind, &object);
                 let Some(listing) = self.listings.get_mut(&kind) else { return false };
@@ -90,6 +102,29 @@ impl Cache {
         known.call = self.calls;
         let key = known.key.take();
         self.withdraw(key, place);
+    }
+
+    /// Those of a listing's objects that are not known at their versions.
+    pub fn lacks(&self, listed: &HashMap<Place, u64>) -> Vec<Place> {
+        let is_newer =
+            |(place, version): &(&Place, &u64)| self.objects.get(place).is_none_or(|it| it.version < **version);
+        listed.iter().filter(is_newer).map(|(place, _)| place.clone()).collect()
+    }
+
+    /// Takes in a listing as of version `at`, with the objects that it [lacked](Self::lacks), as they were read afterwards.
+    pub fn compared(
+        &mut self,
+        codec: &Codec,
+        kind: Kind,
+        (listed, at): (&HashSet<Place>, u64),
+        read: &[DynamicObject],
+    ) {
+        let reached = self.reached.get(&kind).copied().unwrap_or(0);
+        // The watch may have overtaken a read, and seen its object deleted.
+        read.iter().filter(|it| version_of(it) > reached).for_each(|object| self.fetched(codec, kind, object));
+        let unlisted = self.objects.keys().filter(|place| place.kind == kind && !listed.contains(place));
+        unlisted.cloned().collect::<Vec<_>>().iter().for_each(|place| self.missed(place, at));
+        self.reached.insert(kind, reached.max(at));
     }
 
     pub fn find(&self, key: &Key) -> Option<(&Place, &Known)> {
@@ -182,6 +217,26 @@ mod tests {
         cache.fetched(&codec, kind, &mesh("a", 4));
         cache.take(&codec, kind, Event::Delete(mesh("a", 3)));
         assert_eq!(rows(&mut cache), ["a@2", "-a", "a@4"]);
+    }
+
+    #[test]
+    fn a_comparison_overtakes_the_watch_whose_late_events_then_undo_nothing() {
+        let (codec, kind, mut cache) =
+            (Codec::new(Registry::new(core_kinds()), "system".into()), Mesh::kind(), Cache::default());
+        for (name, version) in [("same", 1), ("changed", 2), ("gone", 3)] {
+            cache.take(&codec, kind, Event::Apply(mesh(name, version)));
+        }
+        cache.drain();
+        let listed = HashMap::from([("same", 1), ("changed", 7)].map(|(it, at)| (Place::of(kind, &mesh(it, at)), at)));
+        assert_eq!(cache.lacks(&listed), [Place::of(kind, &mesh("changed", 7))]);
+        cache.compared(&codec, kind, (&listed.into_keys().collect(), 8), &[mesh("changed", 7)]);
+        assert_eq!(rows(&mut cache), ["changed@7", "-gone"]);
+
+        let late = [mesh("brief", 4), mesh("changed", 5), mesh("gone", 6), mesh("new", 9)];
+        late.into_iter().for_each(|object| _ = cache.take(&codec, kind, Event::Apply(object)));
+        cache.take(&codec, kind, Event::Delete(mesh("new", 10)));
+        cache.compared(&codec, kind, (&cache.objects.keys().cloned().collect(), 9), &[mesh("new", 9)]);
+        assert_eq!(rows(&mut cache), ["new@9", "-new"]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The store's backend on a Kubernetes API server: one watch for each kind, and compare-and-swap on single objects.
 
 mod cache;
+mod comparison;
 mod conditions;
 mod lease;
 mod write;
@@ -10,6 +11,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use cache::Cache;
 pub use conditions::Conditions;
+pub(crate) use conditions::without_rejection;
 use futures::StreamExt;
 use kube::{
     Api, Client,
@@ -20,7 +22,7 @@ use lease::Leases;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
-use ursa_model::Kind;
+use ursa_model::{Key, Kind, Str};
 use ursa_store::{
     Change, Error, Instance, Membership, Result,
     backend::{Feed, Objects, Position, Update},
@@ -38,6 +40,7 @@ pub struct Kubernetes {
     shared: Arc<Shared>,
     leases: Leases,
     writing: Semaphore,
+    comparisons: comparison::Turns,
     _watches: DropGuard,
 }
 
@@ -60,7 +63,13 @@ impl Kubernetes {
             tokio::spawn(stop.clone().run_until_cancelled_owned(shared.clone().follow(kind, listed.clone())));
         }
         _ = listed.subscribe().wait_for(|count| *count == kinds.len()).await;
-        Self { shared, leases, writing: Semaphore::new(WRITES_AT_ONCE), _watches: watches }
+        Self {
+            shared,
+            leases,
+            writing: Semaphore::new(WRITES_AT_ONCE),
+            comparisons: Default::default(),
+            _watches: watches,
+        }
     }
 
     pub fn conditions(&self) -> Conditions {
@@ -77,13 +86,19 @@ impl Shared {
         }
     }
 
+    /// Where all of a kind's objects are, and the field selector that picks them.
+    fn whereabouts(&self, kind: Kind) -> (Api<DynamicObject>, Option<String>) {
+        let system = self.codec.system_namespace.as_str();
+        match Form::of(kind) {
+            Form::Secret(r#type) => (self.api(kind, system), Some(format!("type={type}"))),
+            Form::ConfigMap => (self.api(kind, system), None),
+            Form::Namespaced | Form::ClusterWide => (self.api(kind, ""), None),
+        }
+    }
+
     async fn follow(self: Arc<Self>, kind: Kind, listed: watch::Sender<usize>) {
-        let (system, config) = (self.codec.system_namespace.as_str(), config());
-        let (api, config) = match Form::of(kind) {
-            Form::Secret(r#type) => (self.api(kind, system), config.fields(&format!("type={type}"))),
-            Form::ConfigMap => (self.api(kind, system), config),
-            Form::Namespaced | Form::ClusterWide => (self.api(kind, ""), config),
-        };
+        let (api, field_selector) = self.whereabouts(kind);
+        let config = watcher::Config { field_selector, ..config() };
         let events = persistently(api_resource(kind).plural, watcher::watcher(api, config));
         let (mut events, mut listed) = (pin!(events), Some(listed));
         while let Some(event) = events.next().await {
@@ -124,8 +139,12 @@ impl Feed for Kubernetes {
 
 #[async_trait]
 impl Objects for Kubernetes {
-    async fn write(&self, changes: &[Change], strict: bool) -> Result<()> {
+    async fn write(&self, changes: &[Change], strict: bool) -> Result<Vec<(Key, Str)>> {
         self.write_in_stages(changes, strict).await
+    }
+
+    async fn catch_up(&self) -> Result<()> {
+        self.comparisons.take(self.shared.compare()).await
     }
 }
 

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use futures::future::join_all;
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::Value;
-use ursa_model::{Key, Resource};
+use ursa_model::{Key, Resource, Str};
 use ursa_store::{Change, Error, Result};
 
 use super::{CALL_WITHIN, Kubernetes, Shared, within};
 use crate::object::{Form, Place, hashed_name, merge_patch, version_of};
+
+/// What the API server says when it forbids one object, and not the control plane.
+const FOR_ONE_OBJECT: [&str; 4] = ["being terminated", "denied the request", "denied request", "exceeded quota"];
 
 enum Call {
     Create(DynamicObject),
@@ -21,16 +24,20 @@ enum Call {
 
 impl Kubernetes {
     /// A stage begins only once the one before has succeeded.
-    pub(super) async fn write_in_stages(&self, changes: &[Change], strict: bool) -> Result<()> {
+    pub(super) async fn write_in_stages(&self, changes: &[Change], strict: bool) -> Result<Vec<(Key, Str)>> {
+        let mut left_out = Vec::new();
         for stage in stages(changes).into_values() {
             for result in join_all(stage.into_iter().map(|change| self.write_one(change))).await {
                 match result {
-                    Err(error @ Error::Refused(..)) if !strict => tracing::warn!(%error, "leaving a resource out"),
+                    Err(Error::Refused(key, reason)) if !strict => {
+                        tracing::warn!(resource = %key, %reason, "leaving a resource out");
+                        left_out.push((key, reason.to_string().into()));
+                    }
                     result => result?,
                 }
             }
         }
-        Ok(())
+        Ok(left_out)
     }
 
     async fn write_one(&self, change: &Change) -> Result<()> {
@@ -60,7 +67,8 @@ impl Kubernetes {
                 return Err(Error::Conflict(key.clone()));
             }
             Err(kube::Error::Api(status))
-                if [400, 404, 413, 422].contains(&status.code) || status.message.contains("being terminated") =>
+                if [400, 404, 413, 422].contains(&status.code)
+                    || FOR_ONE_OBJECT.iter().any(|words| status.message.contains(words)) =>
             {
                 return Err(Error::Refused(key.clone(), status.message.as_str().into()));
             }

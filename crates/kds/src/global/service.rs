@@ -1,9 +1,12 @@
 //! The gRPC methods.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, time::Duration};
 
 use futures::{Stream, StreamExt, stream::BoxStream};
-use tokio::sync::{mpsc, watch};
+use tokio::{
+    sync::{mpsc, watch},
+    time::timeout,
+};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming, metadata::MetadataValue};
 use ursa_model::{Key, Resource, Zone};
@@ -14,6 +17,7 @@ use crate::{
     admin::Topic,
     export::Direction,
     greeting::{self, Greeting},
+    last_seen::Homes,
     receiver::Receiver,
     sender::{Report, Sender},
     stream::{self, Inbox, store_failed},
@@ -23,6 +27,9 @@ use crate::{
         kds_sync_service_server::KdsSyncService,
     },
 };
+
+/// They redial at least every 5 seconds.
+const ZONES_RETURN_WITHIN: Duration = Duration::from_secs(10);
 
 type Outgoing<T> = BoxStream<'static, Result<T, Status>>;
 type Reply<T> = Result<Response<Outgoing<T>>, Status>;
@@ -35,6 +42,12 @@ impl KdsSyncService for Server {
     async fn global_to_zone_sync(&self, request: Request<Streaming<DeltaRequest>>) -> Reply<DeltaResponse> {
         let pass = self.join(&request).await?;
         let (zone, store) = (pass.caller.zone.clone(), &self.0.store);
+        let last_seen = request.metadata().get(greeting::LAST_SEEN_HEADER).and_then(|it| it.to_str().ok());
+        let homes = Homes::in_doubt(last_seen.unwrap_or_default(), &store.snapshot());
+        let mut snapshots = store.watch();
+        let mut homes_synced = Box::pin(async move { snapshots.wait_for(|now| homes.have_synced(now)).await.is_ok() });
+        let is_behind = timeout(ZONES_RETURN_WITHIN, &mut homes_synced).await.is_err();
+
         let catalogs = self.0.publisher.subscribe().await.map_err(store_failed)?;
         let last_commit = request.metadata().get(greeting::LAST_COMMIT_HEADER);
         let commit_known = match last_commit.and_then(|id| id.to_str().ok()?.parse().ok()) {
@@ -52,9 +65,14 @@ impl KdsSyncService for Server {
         let observe = move |report: &Report| {
             reports.send_replace(report.clone());
         };
-        let work = stream::send(sender, catalogs, request.into_inner(), responses, observe);
+        let work = async move {
+            tokio::select! {
+                end = stream::send(sender, catalogs, request.into_inner(), responses, observe) => end,
+                _ = homes_synced, if is_behind => Err(Status::aborted("the other zones are back, so the sync starts again")),
+            }
+        };
         let mut response = self.serve(pass, ReceiverStream::new(queue), work);
-        if !commit_known {
+        if !commit_known || is_behind {
             response.metadata_mut().insert(greeting::COMMIT_UNKNOWN_HEADER, MetadataValue::from_static("true"));
         }
         Ok(response)

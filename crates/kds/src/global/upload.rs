@@ -111,10 +111,13 @@ impl Upload {
     ) -> ursa_store::Result<()> {
         _ = timeout(TURN_LASTS, faults.clone().changed()).await;
         drop(turn);
+        let mut whole_at = None;
         while faults.changed().await.is_ok() {
+            let whole_at = *whole_at.get_or_insert_with(|| store.snapshot().revision());
             let unsynced = faults.borrow_and_update().clone().unwrap_or_default();
             let change = |insight: &mut ZoneInsight| {
                 (insight.unsynced_on_global, insight.proxies_unknown) = (unsynced.clone(), false);
+                insight.uploaded_at_revision = whole_at;
             };
             insight::edit(store, &self.zone, change).await?;
             sleep(RECORD_AT_MOST_EVERY).await;

@@ -3,6 +3,7 @@ mod machines;
 mod network;
 mod questions;
 mod repair;
+mod restore;
 mod wire;
 
 use serde_json::{Value, json};

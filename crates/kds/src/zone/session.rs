@@ -3,9 +3,10 @@
 use std::{convert::Infallible, error::Error, future::pending, time::Duration};
 
 use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use tokio::{
     sync::{mpsc, watch},
-    time::sleep,
+    time::{Instant, sleep},
 };
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{
@@ -15,7 +16,7 @@ use tonic::{
 };
 use ursa_model::{Key, read::Decoder, zone::Unsynced};
 use ursa_observe::metrics::METRICS;
-use ursa_store::Store;
+use ursa_store::{Commit, Store};
 
 use super::{
     Channel, Dial, Settings, Token, left_out,
@@ -28,7 +29,8 @@ use crate::{
     catalog::Publisher,
     export::Direction,
     greeting::{self, Greeting},
-    receiver::Receiver,
+    last_seen::LastSeen,
+    receiver::{Batch, Receiver},
     sender::Sender,
     stream::{self, Inbox, Stop, ended, store_failed},
     wire::{
@@ -50,6 +52,7 @@ pub(super) struct Session<'a> {
     pub admin: &'a dyn EnvoyAdmin,
     pub publisher: &'a Publisher,
     pub regrouping: Regrouping,
+    pub last_seen: Mutex<Option<LastSeen>>,
 }
 
 /// An open connection, with the headers that each call carries.
@@ -114,9 +117,14 @@ impl Session<'_> {
         let subscriptions = receiver.subscriptions(|kinds| Greeting::node(zone, store.instance_id(), config, kinds));
         let (answers, requests) = stream::answer_channel(subscriptions);
         let mut request = line.request(requests);
-        let last_commit = Link::read(&store.fresh().await.map_err(store_failed)?).last_commit;
-        if let Some(id) = last_commit.and_then(|id| id.parse().ok()) {
-            request.metadata_mut().insert(greeting::LAST_COMMIT_HEADER, id);
+        let now = store.fresh().await.map_err(store_failed)?;
+        let Link { last_commit, .. } = Link::read(&now);
+        let last_seen = self.last_seen.lock().filter(|_| last_commit.is_some()).map(|seen| seen.header(&now));
+        drop(now);
+        for (name, text) in [(greeting::LAST_COMMIT_HEADER, last_commit), (greeting::LAST_SEEN_HEADER, last_seen)] {
+            if let Some(value) = text.and_then(|text| text.parse().ok()) {
+                request.metadata_mut().insert(name, value);
+            }
         }
         let (headers, responses, _) = line.sync().global_to_zone_sync(request).await?.into_parts();
         tracing::info!(global = %self.settings.global, "connected to global");
@@ -128,9 +136,17 @@ impl Session<'_> {
         let inbox =
             Inbox { store, zone, direction, receiver, answers: answers.clone(), unsynced, drift_check_interval };
         let mut responses = left_out::watch(responses, zone, &answers, !is_ursa);
-        let guard = |batch: &_, snapshot: &_, commit: &mut _| {
+        let guard = |batch: &Batch, snapshot: &_, commit: &mut Commit| {
+            let is_change = !commit.is_empty();
             Link::advance(batch, is_ursa, snapshot, commit)?;
-            if lost_commit { Err(Stranger::LostCommit.into()) } else { Ok(()) }
+            if lost_commit {
+                return Err(Stranger::LostCommit.into());
+            }
+            let last_seen = &mut *self.last_seen.lock();
+            if is_change || last_seen.is_some_and(|seen| seen.revision > batch.revision) {
+                *last_seen = Some(LastSeen { revision: batch.revision, at: Instant::now() });
+            }
+            Ok(())
         };
         let stopped = tokio::select! {
             stopped = inbox.receive(&mut responses, guard) => stopped,

@@ -3,7 +3,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
@@ -49,7 +49,12 @@ impl Mirror {
 
     pub fn start(&mut self, stream: &mut Stream) {
         (self.waiting, self.asked, self.asked_for_listeners) = Default::default();
+        if Path::new(&self.path(ResourceType::Cluster, "")).exists() {
+            stream.resume();
+        }
         stream.ask(ResourceType::Cluster, Vec::new(), "");
+        // Certificates are renewed even while the zone holds the rest back.
+        self.resubscribe(stream);
     }
 
     pub fn is_complete(&self) -> bool {

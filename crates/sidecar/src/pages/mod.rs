@@ -116,6 +116,9 @@ impl Pages {
 
     async fn subscribe(&self, settings: &Settings, bootstrap: &Value, complaint: &Complaint) -> Result<Infallible> {
         let (mut stream, mut nonce) = (Zone::reach(settings, bootstrap).await?.open_routes().await?, String::new());
+        if self.names.is_known() {
+            stream.resume();
+        }
         loop {
             stream.ask(ResourceType::Route, vec![NAMES.into(), TELEMETRY.into()], &nonce);
             let response = stream.next().await?;

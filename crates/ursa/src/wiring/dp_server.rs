@@ -206,6 +206,10 @@ impl Session for Admitted<Reader> {
         self.0.config()
     }
 
+    fn caught_up(&self) -> BoxFuture<'static, ()> {
+        Box::pin(self.0.caught_up())
+    }
+
     fn record(&self, _: ResourceType, _: Event<'_>) {}
 
     fn health_checks(&self) -> BoxStream<'static, HealthCheckSpecifier> {

@@ -81,11 +81,14 @@ pub struct Machine {
     config: Arc<ProxyConfig>,
     subscriptions: [Subscription; ResourceType::ALL.len()],
     secrets_reported: bool,
+    /// The client came with no clusters, so it loses none that is withheld.
+    came_without_clusters: bool,
 }
 
 impl Machine {
     pub fn new(variant: Variant, stream_id: u32, config: Arc<ProxyConfig>) -> Self {
-        Self { variant, stream_id, config, subscriptions: Default::default(), secrets_reported: false }
+        let (subscriptions, secrets_reported, came_without_clusters) = Default::default();
+        Self { variant, stream_id, config, subscriptions, secrets_reported, came_without_clusters }
     }
 
     pub fn set_config(&mut self, config: Arc<ProxyConfig>) {
@@ -112,6 +115,7 @@ impl Machine {
             ResourceType::Endpoints => self.of(ResourceType::Cluster).started,
             _ => true,
         };
+        self.came_without_clusters |= of == ResourceType::Cluster && !self.of(of).started && !request.claims_any;
         let whole = self.sends_whole(of);
         let subscription = &mut self.subscriptions[of as usize];
         let answered = serial.is_some_and(|serial| subscription.answer(serial, request.error.is_none(), whole));
@@ -176,12 +180,12 @@ impl Machine {
             return None;
         }
         let plan = self.plan(of, now);
-        let whole = self.sends_whole(of);
+        let may_lose = self.sends_whole(of) && !(of == ResourceType::Cluster && self.came_without_clusters);
         let subscription = &mut self.subscriptions[of as usize];
         subscription.waiting = plan.waiting;
         let first = subscription.is_unanswered();
         // A returning client has resources that this stream has no copy of. Leaving one out would remove it.
-        if first && ((whole && plan.withholding) || (of == ResourceType::Listener && plan.waiting)) {
+        if first && ((may_lose && plan.withholding) || (of == ResourceType::Listener && plan.waiting)) {
             return None;
         }
         subscription.advance(self.config.resources(of), &self.config.caller, plan.kept);

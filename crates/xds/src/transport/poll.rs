@@ -70,14 +70,24 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
     let node = wire.node.ok_or_else(missing_node)?;
     let (id, same_way) = (node.id.clone(), SameWay::of(&node, ApiType::Rest));
     let session = server.source.connect(token(&head.headers), node).await?;
-    let config = first_config(&*session, &mut session.config()).await?;
-    let withholding = config.withheld.iter().any(|(kind, _)| *kind == of);
-    let mut machine = Machine::new(Variant::Sotw, 0, config.clone());
-    let request = Request { names: wire.resource_names, ..Request::default() };
-    machine.handle(of, &request).map_err(|_| bulk::too_many_names())?;
-    let response = machine.next_response(Instant::now().into_std());
+    let request =
+        Request { names: wire.resource_names, claims_any: !wire.version_info.is_empty(), ..Request::default() };
+    let latest = async || {
+        let config = first_config(&*session, &mut session.config()).await?;
+        let mut machine = Machine::new(Variant::Sotw, 0, config.clone());
+        machine.handle(of, &request).map_err(|_| bulk::too_many_names())?;
+        let response = machine.next_response(Instant::now().into_std());
+        let version = response.as_ref().map_or_else(|| version_text(0), |response| response.version());
+        Ok::<_, Status>((config, response, version))
+    };
+    let (mut config, mut response, mut version) = latest().await?;
+    // What it has may be from a replica that is ahead of this one. Secrets do not wait, as they would expire.
+    if of != ResourceType::Secret && request.claims_any && version != wire.version_info {
+        tokio::select! { () = session.caught_up() => {}, status = session.ended() => return Err(status) }
+        (config, response, version) = latest().await?;
+    }
 
-    let version = response.as_ref().map_or_else(|| version_text(0), |response| response.version());
+    let withholding = config.withheld.iter().any(|(kind, _)| *kind == of);
     if of == ResourceType::Secret && version == wire.version_info {
         session.holds_secrets(&config.secrets);
     }

@@ -53,6 +53,7 @@ impl Session for Fixed {
 
     fn caught_up(&self) -> BoxFuture<'static, ()> {
         let mut configs = self.0.clone();
+        configs.mark_unchanged();
         Box::pin(async move { _ = configs.changed().await })
     }
 
@@ -194,8 +195,8 @@ async fn bad_input_ends_the_stream_with_the_reason() {
     }
 }
 
-#[tokio::test]
-async fn a_poll_brings_json_and_then_nothing_until_a_change() {
+#[tokio::test(start_paused = true)]
+async fn a_poll_brings_json_and_then_nothing_until_a_change_at_a_replica_that_has_caught_up() {
     let (router, configs) = server();
     let poll = async |token, version: &Value| {
         let body = json!({"node": {"id": "demo.web"}, "version_info": version}).to_string();
@@ -206,8 +207,15 @@ async fn a_poll_brings_json_and_then_nothing_until_a_change() {
     assert_eq!(first["resources"][0]["altStatName"], "web-0");
     assert_eq!(poll("right", &first["versionInfo"]).await.status(), StatusCode::NOT_MODIFIED);
     assert_eq!(poll("wrong", &first["versionInfo"]).await.status(), StatusCode::UNAUTHORIZED);
-    configs.send(config(1)).unwrap();
-    assert_eq!(poll("right", &first["versionInfo"]).await.status(), StatusCode::OK);
+
+    for (caught_up, status) in [(0, StatusCode::NOT_MODIFIED), (2, StatusCode::OK)] {
+        configs.send(config(1)).unwrap();
+        let catch_up = async {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            configs.send(config(caught_up)).unwrap();
+        };
+        assert_eq!(tokio::join!(poll("right", &first["versionInfo"]), catch_up).0.status(), status);
+    }
 }
 
 #[tokio::test(start_paused = true)]

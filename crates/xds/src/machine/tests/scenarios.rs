@@ -238,8 +238,12 @@ fn a_withheld_resource_is_never_taken_from_a_proxy() {
         let mut client = Client::following(variant, services(&[("blue", "", "")]));
         assert_eq!(client.push(broken.clone()), client.either("Cluster blue other", "Cluster other"));
 
+        let mut starting = Client::new(variant, broken.clone());
+        starting.want(Cluster, &[]);
+        assert_eq!(starting.take(), "Cluster other");
+
         let mut returning = Client::new(variant, broken.clone());
-        returning.want(Cluster, &[]);
+        returning.machine.handle(Cluster, &Request { claims_any: true, ..Request::default() }).unwrap();
         returning.want(Endpoints, &["blue", "other"]);
         assert_eq!(returning.take(), returning.either("Endpoints other", "Cluster other; Endpoints other"));
     }
