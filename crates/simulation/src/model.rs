@@ -26,8 +26,8 @@ struct Register {
     attempts: BTreeSet<(Value, Value)>,
     /// The place in the history of the latest acknowledged write.
     acknowledged: usize,
-    /// For each copy that a holder has had, the earliest place that it can be from.
-    holders: BTreeMap<Str, Vec<usize>>,
+    /// The earliest place that each holder of a copy can have reached.
+    holders: BTreeMap<Str, usize>,
 }
 
 impl Model {
@@ -93,21 +93,11 @@ impl Model {
 
     pub fn holds(&mut self, holder: &str, name: &str, value: Value) -> Result<(), String> {
         let Register { history, holders, .. } = self.register(name)?;
-        let places = holders.entry(holder.into()).or_default();
-        let place = places.last().copied().unwrap_or(0);
+        let place = holders.entry(holder.into()).or_default();
         let older =
-            || format!("{holder} went back: its {name} is {value:?} after {:?}, of {history:?}", history[place]);
-        places.push(place + history[place..].iter().position(|each| *each == value).ok_or_else(older)?);
+            || format!("{holder} went back: its {name} is {value:?} after {:?}, of {history:?}", history[*place]);
+        *place += history[*place..].iter().position(|each| *each == value).ok_or_else(older)?;
         Ok(())
-    }
-
-    /// Whether the write at `place` was undone before `zone` had it, so that it changed nothing there.
-    pub fn is_undone_unseen(&self, zone: &str, name: &str, place: usize) -> bool {
-        let Register { history, holders, .. } = &self.registers[name];
-        let Some(held) = holders.get(zone) else { return false };
-        let (before, after) = held.split_at(held.partition_point(|each| *each < place));
-        let unseen = &history[place..after.first().copied().unwrap_or(history.len())];
-        before.last().is_some_and(|last| unseen.contains(&history[*last]))
     }
 
     /// A proxy that restarts has nothing to go back from.

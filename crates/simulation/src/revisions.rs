@@ -1,7 +1,7 @@
 //! People who wait for their change, and the judge of what they are told.
 //!
 //! - Where a revision is reported live, each proxy has what it wrote, or something later. Only a proxy that has no
-//!   configuration yet, or that is long gone, may lack it. A write that was undone before a zone had it binds nobody there.
+//!   configuration yet, or that is long gone, may lack it.
 //! - No model proxy refuses anything, and every zone reports, so nothing is rejected or unknown.
 //! - Once the faults are over, a change becomes live.
 
@@ -65,8 +65,7 @@ fn judge(world: &World, fleet: &Fleet, write: &Write, status: &Status, excused: 
     let Write { register, place, .. } = write;
     let allowed = world.model(|model| model.since(register, *place).to_vec());
     let is_live = |zone: &Site| status.zones.iter().any(|it| it.zone == zone.name && it.state == State::Live);
-    let is_bound = |zone: &Site| is_live(zone) && !world.model(|it| it.is_undone_unseen(zone.name, register, *place));
-    for (_, proxy) in fleet.proxies.iter().filter(|(zone, it)| is_bound(zone) && !excused.contains(&it.name.as_str())) {
+    for (_, proxy) in fleet.proxies.iter().filter(|(zone, it)| is_live(zone) && !excused.contains(&it.name.as_str())) {
         let (name, value) = (&proxy.name, proxy.values.lock().get(register).copied());
         let is_in_force = value.is_none_or(|value| allowed.contains(&value));
         ensure!(is_in_force, "is reported live, but {name} has {register} at {value:?}, not one of {allowed:?}");

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use ursa_e2e::{ControlPlane, PostgresServer, Protocol, Service, Variant, Workload, eventually};
+use ursa_e2e::{ControlPlane, Link, PostgresServer, Protocol, Relay, Service, Variant, Workload, eventually};
 
 use crate::shop;
 
@@ -66,6 +66,8 @@ async fn a_wait_covers_every_replica_and_zone_and_names_whoever_is_behind() -> R
     global.start().await?;
     global.apply(&shop::mesh("1h"))?;
     let (mut leader, mut west) = (global.zone("east").await?, global.zone("west").await?);
+    let link = Relay::to(&[global.kds_port]).await?;
+    leader.process.set("URSA_MULTIZONE_ZONE_GLOBAL_ADDRESS", format!("grpcs://localhost:{}", link.port));
     leader.use_postgres(&database);
     leader.migrate()?;
     tokio::try_join!(leader.start(), west.start())?;
@@ -94,6 +96,14 @@ async fn a_wait_covers_every_replica_and_zone_and_names_whoever_is_behind() -> R
     global.says(APPLY, BAN, 0, "east: live")?;
     global.says(APPLY_BRIEFLY, &all_to("green"), 4, "east: pending")?;
     follower.says("status", "", 4, "east")?;
+
+    // The zone gets a change and its undoing in one sync, and so sees neither.
+    link.set(Link::Cut);
+    global.apply(&all_to("blue"))?;
+    let undone = global.says_json(APPLY_BRIEFLY, &all_to("green"), 4, "east: pending")?;
+    link.set(Link::Sound);
+    eventually(async || global.says(&format!("status {}", undone["revision"]), "", 4, "client has not answered"))
+        .await?;
     client.proxy.process.signal_all(Signal::CONT)?;
     global.says(&format!("{status} --wait"), "", 0, "")?;
     reaches(&client, "green").await?;

@@ -11,19 +11,21 @@ mod served;
 mod tests;
 mod trail;
 mod worker;
+mod written;
 
 use std::{io, num::NonZero, ops::Range, sync::Arc, thread, time::Duration};
 
 pub use certificates::CertificateInfo;
 use tokio::sync::{mpsc, oneshot, watch};
 use trail::Bell;
-pub(crate) use trail::{Cause, Trail};
+pub(crate) use trail::{Cause, Sought, Trail};
 use ursa_engine::{Crew, View};
 use ursa_envoy::ProxyConfig;
 use ursa_model::Key;
 use ursa_store::Store;
 use ursa_translate::{Hashed, Installation, Node, Proxy, Purpose, Translation};
 use worker::{Command, Worker};
+pub use written::Written;
 
 /// They share one lock, so more would mostly wait.
 const MOST_TRANSLATORS: usize = 4;
@@ -39,13 +41,22 @@ pub struct Driver {
     installation: Arc<Installation>,
 }
 
-/// The proxies that an instance answers for.
+/// The commits that a survey is about.
+#[derive(Default)]
+pub(crate) struct Brief {
+    pub revisions: Vec<Range<u64>>,
+    /// Where instances share no revisions: keys, with the versions replaced.
+    pub writes: Vec<(Key, u64)>,
+    /// Every earlier commit counts too.
+    pub is_cumulative: bool,
+    /// What the operator's commit wrote.
+    pub written: Written,
+}
+
+/// The proxies that an instance answers for, and what to look for in their trails.
 pub(crate) struct Survey {
     pub trails: Vec<Arc<Trail>>,
-    /// The revisions that brought the writes that were asked about.
-    pub revisions: Vec<Range<u64>>,
-    /// The last revision that has been translated.
-    pub latest: u64,
+    pub sought: Sought,
 }
 
 /// One stream's hold on a proxy's configuration. Dropping it lets go.
@@ -162,10 +173,10 @@ impl Driver {
         }
     }
 
-    /// Returns once all that the store held at this call is translated. `writes` are keys, with the versions replaced.
-    pub(crate) async fn survey(&self, writes: Vec<(Key, u64)>) -> Result<Survey, Stopped> {
+    /// Returns once all that the store held at this call is translated.
+    pub(crate) async fn survey(&self, brief: Brief) -> Result<Survey, Stopped> {
         let (reply, answer) = oneshot::channel();
-        self.ask(move |worker| worker.survey(writes, reply)).await?;
+        self.ask(move |worker| worker.survey(brief, reply)).await?;
         answer.await.map_err(|_| Stopped)
     }
 

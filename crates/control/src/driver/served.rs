@@ -114,7 +114,7 @@ impl Served {
         };
         // Nothing was translated for it meanwhile, so any of those commits may concern it.
         let end = if cause.revisions.is_empty() { u64::MAX } else { cause.revisions.end };
-        let missed = self.deleted.take().map(|since| Cause { revisions: since..end, ..cause.clone() });
+        let missed = self.deleted.take().map(|since| Cause { revisions: since..end, written: None, ..cause.clone() });
         let cause = missed.as_ref().unwrap_or(cause);
         let known = self.translation.as_ref().as_ref().map_or(&[][..], |old| &old.faults);
         for fault in new.faults.iter().filter(|fault| !known.contains(fault)) {

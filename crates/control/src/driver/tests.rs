@@ -1,7 +1,7 @@
 use std::future;
 
 use serde_json::json;
-use ursa_envoy::Caller;
+use ursa_envoy::{Caller, Holding, ResourceType};
 use ursa_model::{Dataplane, Mesh, Registry, Resource, Secret, Spec, Timestamp, core_kinds, status::Lag};
 use ursa_store::{Snapshot, journal::Trace};
 use ursa_translate::{World, envoy::endpoint::ClusterLoadAssignment};
@@ -86,8 +86,47 @@ async fn a_proxy_whose_resource_comes_back_is_behind_on_what_changed_meanwhile()
     let missed = store.put(dataplane("db", "127.0.0.3")).await.unwrap().revision;
     driver.caught_up().await;
     store.put(dataplane("web", "127.0.0.2")).await.unwrap();
-    let trails = driver.survey(Vec::new()).await.unwrap().trails;
-    assert_eq!(trails[0].lag(&Trace::at(missed), false), Some(Lag::Unanswered));
+    assert_eq!(lag(&driver, missed, Written::default()).await, Some(Lag::Unanswered));
+}
+
+async fn lag(driver: &Driver, revision: u64, written: Written) -> Option<Lag> {
+    let brief = Brief { revisions: Trace::at(revision).revisions, written, ..Brief::default() };
+    let Survey { trails, sought } = driver.survey(brief).await.unwrap();
+    trails[0].lag(&sought, false)
+}
+
+#[tokio::test]
+async fn a_change_that_is_undone_before_it_is_translated_waits_for_whoever_lacks_the_one_before() {
+    let store = store_with_web(json!({})).await;
+    let driver = Driver::in_task(&store, Installation::default(), future::ready(()));
+    let mut web = attach_web(&driver);
+    let accept_all = |web: &Attachment| {
+        let (trail, serial) = (web.trail.borrow().clone().unwrap(), web.config.borrow().as_ref().unwrap().serial);
+        trail.holds(0, ResourceType::ALL.map(|of| Holding::whole(of, serial)).into());
+    };
+    let only = |name: &str| Written::of_keys([Key::of::<Dataplane>("demo", name)].iter(), &store.snapshot());
+    web.config.changed().await.unwrap();
+    accept_all(&web);
+    store.put(dataplane("db", "127.0.0.3")).await.unwrap();
+    driver.caught_up().await;
+
+    // Commits that arrive together are published together.
+    let (change, undoing) =
+        tokio::join!(store.put(dataplane("db", "127.0.0.4")), store.put(dataplane("db", "127.0.0.3")));
+    let pair = [change.unwrap().revision, undoing.unwrap().revision];
+    for revision in pair {
+        assert_eq!(lag(&driver, revision, Written::default()).await, None, "translation saw no change");
+        assert_eq!(lag(&driver, revision, only("db")).await, Some(Lag::Unanswered));
+        assert_eq!(lag(&driver, revision, only("another")).await, None);
+    }
+    let calling_nobody =
+        json!({"networking": {"address": "127.0.0.3", "inbound": [{"port": 80, "tags": {"kuma.io/service": "db"}}]}});
+    let harmless = store.put(resource::<Dataplane>("demo", "db", calling_nobody)).await.unwrap();
+    assert_eq!(lag(&driver, harmless.revision, only("db")).await, None);
+
+    accept_all(&web);
+    store.put(dataplane("db", "127.0.0.5")).await.unwrap();
+    assert_eq!(lag(&driver, pair[0], only("db")).await, None, "a later change does not count");
 }
 
 async fn store_with_brief_certificates() -> Store {

@@ -13,19 +13,20 @@ use tokio::{
 use ursa_engine::{Crew, View, Watch, WatchId};
 use ursa_model::Key;
 use ursa_observe::metrics::METRICS;
-use ursa_store::{Change, Snapshot};
+use ursa_store::{Change, Snapshot, journal::Trace};
 use ursa_translate::{
     Hashed, Installation, Node, Proxy, Purpose, World,
     world::{Answer, Lookup, Lookups},
 };
 
 use super::{
-    RETURNS_WITHIN, Survey,
+    Brief, RETURNS_WITHIN, Survey,
     batches::Batches,
     certificates::{Issued, Signer},
     lookups::Resolver,
     served::{Served, Subscriber},
-    trail::{Bell, Cause},
+    trail::{Bell, Cause, Sought},
+    written::{Sightings, Written},
 };
 use crate::revisions::blame;
 
@@ -69,13 +70,12 @@ pub(super) struct Worker {
     cause: Cause,
     /// Only without a ledger.
     batches: Option<Batches>,
+    sightings: Sightings,
     bell: Bell,
-    surveys: Vec<SurveyOrder>,
+    surveys: Vec<(Brief, oneshot::Sender<Survey>)>,
     /// When to forget each proxy that has left, soonest first.
     departures: VecDeque<(Instant, WatchId)>,
 }
-
-type SurveyOrder = (Vec<(Key, u64)>, oneshot::Sender<Survey>);
 
 impl Worker {
     pub fn new(installation: Installation, crew: Crew, (bell, has_ledger): (Bell, bool)) -> Self {
@@ -95,6 +95,7 @@ impl Worker {
             outcomes,
             cause: Cause::default(),
             batches: (!has_ledger).then(Batches::default),
+            sightings: Sightings::default(),
             bell,
             surveys: Vec::new(),
             departures: VecDeque::new(),
@@ -135,18 +136,16 @@ impl Worker {
         }
     }
 
-    pub fn survey(&mut self, writes: Vec<(Key, u64)>, reply: oneshot::Sender<Survey>) {
+    pub fn survey(&mut self, brief: Brief, reply: oneshot::Sender<Survey>) {
         self.surveys.retain(|(_, reply)| !reply.is_closed());
-        self.surveys.push((writes, reply));
+        self.surveys.push((brief, reply));
     }
 
     fn answer_surveys(&mut self) {
         if self.mended_at.is_some() || self.resolver.is_waiting() {
             return;
         }
-        for (writes, reply) in self.surveys.drain(..) {
-            let latest = self.applied.revision();
-            let revisions = self.batches.as_ref().map(|batches| batches.locate(&writes, latest)).unwrap_or_default();
+        for (brief, reply) in std::mem::take(&mut self.surveys) {
             let proxies = || self.served.values().filter(|served| served.proxy.purpose == Purpose::Serve);
             // A proxy that is back with other metadata has left a trail behind, which is no longer its own.
             let mut away: HashMap<&Key, &Served> = HashMap::new();
@@ -162,8 +161,17 @@ impl Worker {
                 trails.push(served.trail.clone());
             }
             trails.extend(away.into_values().map(|served| served.trail.clone()));
-            _ = reply.send(Survey { trails, revisions, latest });
+            _ = reply.send(Survey { trails, sought: self.sought(brief) });
         }
+    }
+
+    fn sought(&self, Brief { mut revisions, writes, is_cumulative, written }: Brief) -> Sought {
+        let latest = self.applied.revision();
+        revisions.extend(self.batches.iter().flat_map(|batches| batches.locate(&writes, latest)));
+        revisions.extend(is_cumulative.then_some(0..latest + 1));
+        let until = revisions.iter().map(|revisions| revisions.end).max().unwrap_or(latest + 1);
+        let commits = Trace { revisions, ..Trace::default() };
+        Sought { unseen: self.sightings.unseen(&written, &commits), commits, until }
     }
 
     pub fn inspect<T>(&mut self, read: impl FnOnce(&View<'_>) -> T) -> T {
@@ -192,7 +200,9 @@ impl Worker {
             let first = if latest.may_be_restored_since(&self.applied) { 0 } else { self.applied.revision() + 1 };
             let revisions = first..latest.revision() + 1;
             let suspects = changes.as_slice().iter().map(Change::key).filter(|key| blame::is_suspect(key));
-            self.cause = self.cause.and(&Cause::new(revisions.clone(), suspects.cloned()));
+            let written = Written::of_changes(changes.as_slice());
+            self.cause = self.cause.and(&Cause::new(revisions.clone(), suspects.cloned()).writing(written.clone()));
+            self.sightings.record(revisions.clone(), written);
             // The first batch is the whole store.
             if let Some(batches) = self.batches.as_mut().filter(|_| self.applied.revision() > 0) {
                 batches.record(revisions, changes.as_slice());

@@ -42,15 +42,20 @@ impl Global {
         // Only an operator's commit moves a zone's watermark.
         let watermark = now.last_authored().map_or(0, |commit| commit.revision).min(revision.unwrap_or(u64::MAX));
         drop(now);
+        let written = match revision {
+            Some(revision) => super::written_in(&self.store, revision, |kind| kind.flow.down).await?,
+            None => Default::default(),
+        };
 
         let mut known: BTreeMap<&Str, ZoneStatus> = BTreeMap::new();
         loop {
             let (seen, ends) = (self.store.snapshot().only(ZoneInsight::kind()), deadline.min(Instant::now() + ROUND));
             let wait = ends.saturating_duration_since(Instant::now());
-            let inquiry = Inquiry { revision: watermark, everything: revision.is_none(), wait };
+            let inquiry =
+                Inquiry { revision: watermark, written: written.clone(), everything: revision.is_none(), wait };
             let open: Vec<&Str> =
                 zones.iter().filter(|zone| known.get(zone).is_none_or(|it| it.state == State::Pending)).collect();
-            let answers: Vec<_> = open.iter().map(|zone| self.of_zone(&seen, zone, inquiry)).collect();
+            let answers: Vec<_> = open.iter().map(|zone| self.of_zone(&seen, zone, inquiry.clone())).collect();
             known.extend(open.into_iter().zip(join_all(answers).await));
             // Deleting a zone is how an operator says that it will not be back.
             let now = self.store.snapshot().only(Zone::kind());
@@ -87,7 +92,7 @@ impl Global {
         if !insight.held_back.is_empty() {
             return ZoneStatus::because(zone, State::Rejected, &insight.held_back);
         }
-        match timeout(inquiry.wait + ANSWER_WITHIN, (self.ask)(zone.clone(), inquiry)).await {
+        match timeout(inquiry.wait + ANSWER_WITHIN, (self.ask)(zone.clone(), inquiry.clone())).await {
             Ok(Ok(mut status)) => {
                 for unsynced in insight.unsynced_on_global.iter().filter(|_| inquiry.everything) {
                     status.state = State::Rejected;

@@ -15,8 +15,11 @@ pub use replica::accepted_here;
 pub use roster::proxy_kinds;
 use serde::{Deserialize, Serialize};
 pub use standing::{Rejections, Standing, listed_in};
+use ursa_model::Kind;
 use ursa_store::{Snapshot, Store};
 pub use zone::Zone;
+
+use crate::driver::Written;
 
 /// The longest that one round of questions waits. A longer wait is several rounds.
 const ROUND: Duration = Duration::from_secs(1);
@@ -24,6 +27,8 @@ const ROUND: Duration = Duration::from_secs(1);
 const AT_LEAST: Duration = Duration::from_millis(250);
 /// How many different rejections are told of a zone, or of a resource.
 const MOST_REJECTIONS: usize = 20;
+/// As many as one apply has. It keeps a question within what Kubernetes takes in one object.
+const MOST_WRITTEN: usize = 20_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -34,15 +39,24 @@ pub enum Error {
 }
 
 /// What global asks a zone. The answer is a [`ursa_model::status::ZoneStatus`].
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Inquiry {
     /// Global's revision.
     pub revision: u64,
+    /// What it wrote.
+    pub written: Written,
     /// It is about everything up to the revision, and all that the zone has written itself.
     pub everything: bool,
     /// How long the zone may keep an answer back while it is pending.
     pub wait: Duration,
+}
+
+/// The resources that an operator wrote in `revision`, as far as they are of `kinds`.
+async fn written_in(store: &Store, revision: u64, kinds: impl Fn(Kind) -> bool) -> Result<Written, ursa_store::Error> {
+    let log = store.log(revision..revision.saturating_add(1), 1).await?;
+    let keys = log.commits.iter().flat_map(|commit| &commit.outcomes).map(|(key, _)| key);
+    Ok(Written::of_keys(keys.filter(|key| kinds(key.kind)).take(MOST_WRITTEN), &store.snapshot()))
 }
 
 /// A snapshot that includes `revision`.

@@ -1,6 +1,6 @@
 //! One replica's part: which of its own proxies lack a change.
 
-use std::{ops::Range, sync::Arc, time::Duration};
+use std::{ops::Range, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -12,7 +12,7 @@ use ursa_model::{
 use ursa_store::{Snapshot, Store, journal::Trace};
 
 use super::{MOST_REJECTIONS, blame};
-use crate::driver::{Driver, Trail};
+use crate::driver::{Brief, Driver, Survey, Trail, Written};
 
 /// These two keep a check and a report within what Kubernetes takes in one object.
 const MOST_WRITES: usize = 2000;
@@ -38,6 +38,8 @@ pub(super) struct Check {
     writes: Vec<(Name, u64, Option<u64>)>,
     /// There too, if the writes are not all known: a digest of what operators have written.
     digest: Option<u64>,
+    /// What the operator's commit wrote.
+    written: Written,
     /// Every earlier commit counts too.
     is_cumulative: bool,
     /// So does whatever a proxy refuses, whenever that came.
@@ -59,8 +61,9 @@ pub(super) struct Report {
 
 impl Check {
     /// For the instance that counted the revisions of `commits`, or that shares its ledger.
-    pub fn by_revision(commits: &Trace, is_cumulative: bool, with_troubles: bool) -> Self {
-        Self { revisions: commits.revisions.clone(), is_cumulative, with_troubles, ..Self::default() }
+    pub fn by_revision(commits: &Trace, is_cumulative: bool, written: Option<Written>) -> Self {
+        let (with_troubles, written) = (written.is_none(), written.unwrap_or_default());
+        Self { revisions: commits.revisions.clone(), written, is_cumulative, with_troubles, ..Self::default() }
     }
 
     /// The same check for another instance on an object store, where watches bring the kinds in any order.
@@ -99,8 +102,10 @@ fn digest(now: &Snapshot) -> u64 {
 pub(super) async fn report(store: &Store, driver: &Driver, check: &Check) -> Report {
     let deadline = Instant::now() + check.wait;
     let translated = timeout_at(deadline.max(Instant::now() + super::AT_LEAST), translated(store, driver, check)).await;
-    let Ok(Some((commits, mut trails))) = translated else { return Report { is_late: true, ..Report::default() } };
-    let lag = |trail: &Trail, watch| match trail.lag(&commits, watch) {
+    let Ok(Some(Survey { sought, mut trails })) = translated else {
+        return Report { is_late: true, ..Report::default() };
+    };
+    let lag = |trail: &Trail, watch| match trail.lag(&sought, watch) {
         _ if check.with_troubles && trail.is_troubled() => Some(Lag::Stuck),
         lag => lag,
     };
@@ -144,14 +149,13 @@ pub async fn accepted_here(
     }
 }
 
-/// Waits until the commits are translated. Gives them in this instance's revisions, with the proxies that it serves.
-async fn translated(store: &Store, driver: &Driver, check: &Check) -> Option<(Trace, Vec<Arc<Trail>>)> {
+/// Waits until the commits are translated.
+async fn translated(store: &Store, driver: &Driver, check: &Check) -> Option<Survey> {
     let registry = store.registry();
     store.watch().wait_for(|now| check.is_stored(registry, now)).await.ok()?;
     let writes = check.writes.iter().filter_map(|(name, replaced, _)| Some((key_of(registry, name)?, *replaced)));
-    let mut survey = driver.survey(writes.collect()).await.ok()?;
-    survey.revisions.extend(check.revisions.iter().cloned().chain(check.is_cumulative.then(|| 0..survey.latest + 1)));
-    Some((Trace { revisions: survey.revisions, ..Trace::default() }, survey.trails))
+    let Check { revisions, written, is_cumulative, .. } = check.clone();
+    driver.survey(Brief { revisions, writes: writes.collect(), is_cumulative, written }).await.ok()
 }
 
 fn describe<'a>(laggards: impl Iterator<Item = (&'a Trail, Lag)>, store: &Store, driver: &Driver) -> Report {

@@ -18,9 +18,12 @@ use ursa_observe::metrics::METRICS;
 use ursa_store::journal::Trace;
 use ursa_translate::Fault;
 
+use super::Written;
+
 /// Beyond this the oldest are merged, so that a proxy which never answers holds little.
 const MOST_DEBTS: usize = 32;
 const MOST_SUSPECTS: usize = 256;
+const MOST_WRITTEN_WHEN_MERGED: usize = 1024;
 
 /// The commits that were translated together. Renewing a certificate has none.
 #[derive(Clone, Debug, Default)]
@@ -28,13 +31,20 @@ pub struct Cause {
     pub revisions: Range<u64>,
     /// What they changed that Envoy might refuse.
     pub suspects: Arc<[Key]>,
+    /// All that they changed. `None` if that is not known.
+    pub(super) written: Option<Written>,
     /// When translation took up the first of them.
     pub(super) began: Option<Instant>,
 }
 
 impl Cause {
     pub fn new(revisions: Range<u64>, suspects: impl IntoIterator<Item = Key>) -> Self {
-        Self { revisions, suspects: suspects.into_iter().take(MOST_SUSPECTS).collect(), began: Some(Instant::now()) }
+        let suspects = suspects.into_iter().take(MOST_SUSPECTS).collect();
+        Self { revisions, suspects, written: None, began: Some(Instant::now()) }
+    }
+
+    pub fn writing(self, written: Written) -> Self {
+        Self { written: Some(written), ..self }
     }
 
     /// Itself and a `later` one, with all that lies between.
@@ -44,9 +54,29 @@ impl Cause {
             (_, true) => self.clone(),
             _ => {
                 let all = self.revisions.start.min(later.revisions.start)..self.revisions.end.max(later.revisions.end);
-                Self { began: self.began, ..Self::new(all, self.suspects.iter().chain(&*later.suspects).cloned()) }
+                let written = self.written.as_ref().zip(later.written.as_ref()).map(|(own, later)| own.and(later));
+                let written = written.filter(|all| all.len() <= MOST_WRITTEN_WHEN_MERGED);
+                let suspects = self.suspects.iter().chain(&*later.suspects).cloned();
+                Self { began: self.began, written, ..Self::new(all, suspects) }
             }
         }
+    }
+}
+
+/// The changes that a proxy must have accepted for some commits to be in force on it.
+#[derive(Default)]
+pub struct Sought {
+    pub commits: Trace,
+    /// What they wrote that translation did not see change. For that, earlier changes count too.
+    pub unseen: Written,
+    /// The first revision that is not earlier.
+    pub until: u64,
+}
+
+impl Sought {
+    fn covers(&self, Cause { revisions, written, .. }: &Cause) -> bool {
+        let is_earlier = !self.unseen.is_empty() && revisions.start < self.until;
+        self.commits.overlaps(revisions) || is_earlier && written.as_ref().is_none_or(|it| it.overlaps(&self.unseen))
     }
 }
 
@@ -177,12 +207,13 @@ impl Trail {
         self.ring(state, false);
     }
 
-    /// Why the proxy lacks something that `commits` changed, if it does. With `watch`, its next news rings the bell.
-    pub fn lag(&self, commits: &Trace, watch: bool) -> Option<Lag> {
+    /// Why the proxy lacks something that is `sought`, if it does. With `watch`, its next news rings the bell.
+    pub fn lag(&self, sought: &Sought, watch: bool) -> Option<Lag> {
         let state = &mut *self.state.lock();
         state.is_watched |= watch;
-        let mut is_behind = commits.overlaps(&state.unfinished) && !(state.latest.is_none() && state.started_empty);
-        for debt in state.debts.iter().filter(|debt| commits.overlaps(&debt.cause.revisions)) {
+        let mut is_behind =
+            sought.commits.overlaps(&state.unfinished) && !(state.latest.is_none() && state.started_empty);
+        for debt in state.debts.iter().filter(|debt| sought.covers(&debt.cause)) {
             if !debt.blocked_by.is_empty() || state.holdings.iter().any(|(_, holding)| debt.is_refused(holding)) {
                 return Some(if state.is_away { Lag::Disconnected } else { Lag::Stuck });
             }

@@ -7,6 +7,10 @@ use ursa_model::{Dataplane, Mesh};
 
 use super::*;
 
+fn at(revision: u64) -> Sought {
+    Sought { commits: Trace::at(revision), ..Sought::default() }
+}
+
 /// Each configuration is made by the revision that is its serial number.
 struct Proxy(Trail);
 
@@ -37,7 +41,7 @@ impl Proxy {
     }
 
     fn lags(&self) -> [Option<Lag>; 4] {
-        [1, 2, 3, 4].map(|revision| self.0.lag(&Trace::at(revision), false))
+        [1, 2, 3, 4].map(|revision| self.0.lag(&at(revision), false))
     }
 }
 
@@ -104,5 +108,5 @@ fn a_proxy_that_never_answers_holds_little_and_is_still_behind_on_everything() {
     let proxy = Proxy::settled();
     (2..500).for_each(|serial| proxy.publish(serial, [&serial.to_string(), ""], 0));
     assert_eq!(proxy.0.state.lock().debts.len(), MOST_DEBTS);
-    assert!((2..500).all(|revision| proxy.0.lag(&Trace::at(revision), false).is_some()));
+    assert!((2..500).all(|revision| proxy.0.lag(&at(revision), false).is_some()));
 }
