@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use ursa_e2e::{ControlPlane, PostgresServer, Proxy, Relay, Variant, eventually};
-use ursa_model::{Kind, ServiceAddress, core_kinds, rollout::Pin};
+use ursa_model::{Kind, ServiceAddress, core_kinds};
 
 use crate::{examples, shop};
 
@@ -153,11 +153,15 @@ async fn record() {
         let (_ingress, _egress, _client) = tokio::join!(ingress, egress, shop::client(&zone, Variant::Delta));
 
         global.ctl(&["apply", "-f", "-", "--stages=east", "--wait"], ROLLED_OUT).unwrap();
+        // This one waits for a zone that never comes, and so keeps its pins.
+        global.apply("{type: Zone, name: absent}").unwrap();
+        let endless = ["apply", "-f", "-", "--stages=absent,east", "--timeout=876000h"];
+        global.ctl(&endless, &ROLLED_OUT.replace("7s", "8s")).unwrap();
 
         let has_every_kind = async || {
             let both = [contents(&global).await?, contents(&zone).await?];
-            // Only Kubernetes' Services give rise to a ServiceAddress, and a Pin goes when its rollout ends.
-            let wanted = kinds().filter(|kind| !kind.is::<ServiceAddress>() && !kind.is::<Pin>());
+            // Only Kubernetes' Services give rise to a ServiceAddress.
+            let wanted = kinds().filter(|kind| !kind.is::<ServiceAddress>());
             let missing = Vec::from_iter(wanted.filter(|kind| !both.iter().any(|it| it.contains_key(kind.name))));
             ensure!(missing.is_empty(), "nothing makes {missing:?}; add it to THE_REST");
             Ok(())
