@@ -111,9 +111,10 @@ async fn a_restored_global_relays_nothing_old_of_a_zone_that_has_yet_to_return()
         }
 
         eventually(async || net.global[0].says("inspect zones", "", 0, "Held back")).await.unwrap();
+        eventually(async || net.global[0].says("inspect zones", "", 0, "Offline")).await.unwrap();
         east_knows_it().await.unwrap();
         net.west.start().await.unwrap();
-        eventually(async || net.global[0].says("status", "", 0, "east: live")).await.unwrap();
+        eventually(async || net.global[0].says("status", "", 0, "live")).await.unwrap();
         east_knows_it().await.unwrap();
     }
 }

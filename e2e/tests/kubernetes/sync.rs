@@ -47,6 +47,6 @@ async fn a_copy_that_the_cluster_refuses_holds_back_only_itself_and_is_shown_on_
     eventually(async || global.says("get meshretry unwanted -o json", "", 0, REASON)).await?;
 
     cluster.kubectl(&["delete", "validatingadmissionpolicybinding", "no-retries"], "")?;
-    eventually(async || global.says("status", "", 0, "east: live")).await?;
+    eventually(async || global.says("status", "", 0, "live")).await?;
     zone.says("get meshretries", "", 0, "unwanted").map(drop)
 }

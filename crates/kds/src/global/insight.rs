@@ -134,6 +134,21 @@ fn merge(insight: &mut ZoneInsight, own: &KdsSubscription) {
     });
 }
 
+/// A restore ends every stream, and may bring back as open the subscriptions of some that had ended long before.
+pub(super) async fn close_own(store: Store, restored: Snapshot) {
+    for insight in restored.all::<ZoneInsight>() {
+        let open =
+            insight.subscriptions.iter().filter(|it| it.is_open() && it.global_instance_id == *store.instance_id());
+        for stale in open {
+            let closed = KdsSubscription { disconnect_time: Some(Timestamp::now()), ..stale.clone() };
+            let close = |insight: &mut ZoneInsight| merge(insight, &closed);
+            while let Err(Error::Unavailable(_)) = edit(&store, &insight.key().name, close).await {
+                sleep(RETRY_AFTER).await;
+            }
+        }
+    }
+}
+
 pub(super) async fn record_health_check(store: &Store, zone: &str) -> Result<()> {
     edit(store, zone, |insight| insight.health_check = Some(HealthCheck { time: Some(Timestamp::now()) })).await
 }

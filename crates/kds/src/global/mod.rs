@@ -118,6 +118,9 @@ impl Server {
             if now.changes_of(GlobalSecret::kind(), &seen).next().is_some() {
                 self.0.secrets_changed.send_replace(());
             }
+            if now.may_be_restored_since(&seen) {
+                self.0.streams.spawn(insight::close_own(self.0.store.clone(), now.only(ZoneInsight::kind())));
+            }
             for change in now.changes_of(ZoneInsight::kind(), &seen) {
                 self.0.uploads.review(&self.0.store, &change.key().name);
             }

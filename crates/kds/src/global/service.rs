@@ -28,8 +28,8 @@ use crate::{
     },
 };
 
-/// They redial at least every 5 seconds.
-const ZONES_RETURN_WITHIN: Duration = Duration::from_secs(10);
+/// They redial at least this often. A zone that is kept waiting much longer would be taken for silent.
+const ZONES_RETURN_WITHIN: Duration = Duration::from_secs(5);
 
 type Outgoing<T> = BoxStream<'static, Result<T, Status>>;
 type Reply<T> = Result<Response<Outgoing<T>>, Status>;
