@@ -104,7 +104,8 @@ pub fn address_with_port(text: &str, check: &mut Check<'_>) {
 
 /// Any other command that Envoy would refuse is sent as plain text, as `%2F%` in a URL must be.
 pub fn header_value(text: &str, check: &mut Check<'_>) {
-    check.single_line(text);
+    // Envoy measures it with each plain percent sign doubled.
+    check.single_line(&crate::format::lower(text, |_| None));
     for command in crate::format::commands(text) {
         match (command.fault(), command.doubt()) {
             (Some(fault), _) if command.is_expression() => check.error(fault),

@@ -133,8 +133,11 @@ fn regex_fault(pattern: &str) -> Option<String> {
     if let Some(fault) = syntax::regex_fault(pattern).filter(|_| !pattern.is_empty()) {
         return Some(format!("matches needs an RE2 regular expression: {fault}"));
     }
-    let fits = re2::program_size(pattern).is_some_and(|size| size <= LARGEST_REGEX_PROGRAM);
-    (!fits).then(|| "the regular expression is too large for Envoy; split it, or repeat less".into())
+    let Some(size) = re2::program_size(pattern) else {
+        return Some("the regular expression may be too large for Envoy; use only ASCII in its classes".into());
+    };
+    (size > LARGEST_REGEX_PROGRAM)
+        .then(|| "the regular expression is too large for Envoy; split it, or repeat less".into())
 }
 
 #[cfg(test)]

@@ -11,8 +11,25 @@ use regex::{Captures, Regex};
 
 /// An escaped percent sign, a command, or a stray percent sign. As in Envoy, an argument may hold brackets, and ends
 /// at the first one that can end the command.
-static TOKEN: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"%%|%([A-Z0-9_]+)(?:\((.*?)\))?(?::([0-9]+))?%|%").ok());
+static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| token_with(".*?"));
+/// The same where no argument can end. Otherwise each open bracket would be searched to the end of its line.
+static TOKEN_AFTER_LAST_END: LazyLock<Option<Regex>> = LazyLock::new(|| token_with("[a&&b]"));
+static END: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\)(?::[0-9]+)?%").ok());
+
+fn token_with(argument: &str) -> Option<Regex> {
+    Regex::new(&format!(r"%%|%([A-Z0-9_]+)(?:\(({argument})\))?(?::([0-9]+))?%|%")).ok()
+}
+
+fn tokens(line: &str) -> impl Iterator<Item = Captures<'_>> {
+    let last_end = END.iter().flat_map(|end| end.find_iter(line)).last().map_or(0, |end| end.start());
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        at += line.get(at..)?.find('%')?;
+        let token = if at < last_end { &TOKEN } else { &TOKEN_AFTER_LAST_END }.as_ref()?.captures_at(line, at)?;
+        at += token[0].len();
+        Some(token)
+    })
+}
 
 /// `%NAME(argument):length%`.
 pub struct Command<'a> {
@@ -33,18 +50,27 @@ impl<'a> Command<'a> {
 }
 
 pub fn commands(text: &str) -> impl Iterator<Item = Command<'_>> {
-    TOKEN.iter().flat_map(move |pattern| pattern.captures_iter(text)).filter_map(|token| Command::of(&token))
+    text.split_inclusive('\n').flat_map(tokens).filter_map(|token| Command::of(&token))
 }
 
 /// Makes `text` fit for Envoy. `own` gives the text of the commands that the control plane fills in itself.
 pub fn lower(text: &str, own: impl Fn(&str) -> Option<String>) -> String {
-    let Some(pattern) = &*TOKEN else { return text.replace('%', "%%") };
     let replace = |token: &Captures<'_>| match Command::of(token) {
-        None => "%%".into(),
+        None => "%%".to_owned(),
         Some(command) if command.fault().is_none() => token[0].into(),
         Some(command) => own(command.name).filter(|_| command.is_bare()).unwrap_or_else(|| token[0].replace('%', "%%")),
     };
-    pattern.replace_all(text, replace).into()
+    let mut lowered = String::new();
+    for line in text.split_inclusive('\n') {
+        let mut copied = 0;
+        for token in tokens(line) {
+            let place = token.get_match().range();
+            lowered.push_str(&line[std::mem::replace(&mut copied, place.end)..place.start]);
+            lowered.push_str(&replace(&token));
+        }
+        lowered.push_str(&line[copied..].replace('%', "%%"));
+    }
+    lowered
 }
 
 #[cfg(test)]
@@ -64,6 +90,13 @@ mod tests {
         ] {
             assert_eq!(lower(text, own), lowered);
         }
+    }
+
+    /// Searching the rest of the line for each bracket would take hours.
+    #[test]
+    fn brackets_that_never_close_are_passed_once() {
+        let text = format!("%REQ(a)%{}", "%A()x".repeat(100_000));
+        assert_eq!((commands(&text).count(), lower(&text, |_| None).len()), (1, text.len() + 100_000));
     }
 
     #[test]
