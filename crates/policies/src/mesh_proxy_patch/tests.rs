@@ -153,3 +153,16 @@ fn a_header_that_is_filled_in_for_each_proxy_is_no_breach_and_hides_none() {
         assert_eq!(web.0.faults.is_empty(), is_sound, "{:?}", web.0.faults);
     }
 }
+
+#[test]
+fn an_extension_can_come_as_a_typed_struct_whose_bytes_are_stable() {
+    for package in ["xds.type.v3", "udpa.type.v1"] {
+        let change = format!(
+            r#"{{httpFilter: {{operation: AddFirst, value: '{{name: own, typedConfig: {{"@type": type.googleapis.com/{package}.TypedStruct,
+              type_url: type.googleapis.com/acme.Filter, value: {{a: 1, b: 2, c: 3, d: 4, e: 5, f: 6}}}}}}'}}}}"#
+        );
+        let (one, other) = (patched(&change), patched(&change));
+        assert_eq!(pick(&one.listener("inbound:127.0.0.1:80"), "typeUrl"), "type.googleapis.com/acme.Filter\n");
+        assert_eq!(one.0.config.listeners, other.0.config.listeners);
+    }
+}
