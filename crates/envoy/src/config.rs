@@ -42,6 +42,8 @@ pub struct ProxyConfig {
     pub secrets: ResourceSet,
     /// Resources that failed to translate. The proxy keeps what it has for those.
     pub withheld: Vec<(ResourceType, SmolStr)>,
+    /// A stream that has no copy of one goes without it, instead of waiting: the proxy serves many who must not.
+    pub does_without_withheld: bool,
     /// A digest of those, as far as they were built. It shows when a change is lost in them.
     pub unbuilt: u64,
     /// Rises with each configuration that a proxy is served.

@@ -82,3 +82,11 @@ fn neither_the_usual_tags_nor_one_that_names_each_instance_cost_a_cluster() {
     assert_eq!(clusters(&mut many), 3);
     assert_ne!(reached(&mut many, "shop{mesh=demo,rack=r1}"), "");
 }
+
+#[test]
+fn a_tag_named_mesh_takes_over_no_server_name() {
+    let to_mesh_x = "to: [{targetRef: {kind: MeshService, name: shop},
+        rules: [{default: {backendRefs: [{kind: MeshServiceSubset, name: shop, tags: {mesh: x}}]}}]}]";
+    let mut zone = zone(&[("app: a", ""), ("mesh: x", "")]).policy("MeshTCPRoute", "it", to_mesh_x);
+    assert_eq!(reached(&mut zone, "shop{mesh=demo}"), "12");
+}

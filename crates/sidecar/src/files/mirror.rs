@@ -3,7 +3,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use anyhow::{Context, Result};
@@ -49,7 +49,7 @@ impl Mirror {
 
     pub fn start(&mut self, stream: &mut Stream) {
         (self.waiting, self.asked, self.asked_for_listeners) = Default::default();
-        if Path::new(&self.path(ResourceType::Cluster, "")).exists() {
+        if self.is_complete() {
             stream.resume();
         }
         stream.ask(ResourceType::Cluster, Vec::new(), "");

@@ -29,6 +29,7 @@ pub(crate) fn translate(view: &View<'_>, proxy: &Proxy, via: Via) -> Option<Tran
     let relays = view.get(&Relays::Zone(Audience::of(proxy, via)));
 
     let mut translation = Translation { certificates: own.1.clone(), ..Translation::default() };
+    translation.config.does_without_withheld = true;
     own.0.add_to(&mut translation.config, &mut translation.faults);
     relays.add_to(view, &mut translation);
     Some(translation)

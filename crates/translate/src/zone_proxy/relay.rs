@@ -101,7 +101,8 @@ impl Query for Relays {
                 if let Some((names, encoded, cluster)) =
                     &*view.get(&Relay { scope: scope.clone(), target, via, mesh_scoped })
                 {
-                    by_sni.extend(names.iter().map(|sni| (sni.clone(), cluster.name.clone())));
+                    // The whole service comes first, and keeps its name.
+                    names.iter().for_each(|sni| _ = by_sni.entry(sni.clone()).or_insert_with(|| cluster.name.clone()));
                     resources.extend(encoded);
                     clusters.push(cluster.clone());
                 }

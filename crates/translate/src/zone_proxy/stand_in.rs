@@ -70,8 +70,9 @@ pub(super) fn add(stand_ins: &[StandIn], listener: &mut ListenerPlan) {
     let mut by_service: BTreeMap<&String, Vec<FieldMatcher>> = BTreeMap::new();
     for StandIn { start, pattern, chain } in stand_ins {
         let predicate = Some(predicate::single(predicate::server_name(), predicate::regex(pattern.clone())));
-        let matcher = chains.get(chain).map(|chain| FieldMatcher { predicate, on_match: Some(chain.clone()) });
-        by_service.entry(start).or_default().extend(matcher);
+        if let Some(chain) = chains.get(chain) {
+            by_service.entry(start).or_default().push(FieldMatcher { predicate, on_match: Some(chain.clone()) });
+        }
     }
     let first_of = |matchers| {
         nested(Matcher { matcher_type: Some(MatcherType::MatcherList(MatcherList { matchers })), on_no_match: None })

@@ -49,7 +49,10 @@ impl Query for Variants {
 
     fn compute(&self, view: &View<'_>) -> Ways {
         let routed = view.read(&Subsets { mesh: self.mesh.clone(), service: self.service.clone() });
-        let (instances, usual) = (self.instances(view), Labels::from([(label::SERVICE, ""), (VERSION, "")]));
+        // A server name has the mesh's name under this key, so no subset can be told by it.
+        let instances =
+            joined(self.instances(view).into_iter().map(|(tags, is_ready)| (tags.without("mesh"), is_ready)));
+        let usual = Labels::from([(label::SERVICE, ""), (VERSION, "")]);
         let mut subsets: BTreeSet<Labels> = routed.iter().cloned().collect();
         for shape in routed.iter().chain([&usual]) {
             let alike = instances.keys().map(|tags| tags.filtered(|key, _| shape.contains(key)));

@@ -53,7 +53,8 @@ impl Machine {
             ResourceType::Secret => false,
         };
 
-        let mut plan = Plan { withholding: !withheld.is_empty(), ..Plan::default() };
+        let mut plan =
+            Plan { withholding: !withheld.is_empty() && !self.config.does_without_withheld, ..Plan::default() };
         for &name in &candidates {
             let (old, mut new) = (subscription.sent(name), desired.get(name));
             let waits = must_wait(name);

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
 };
 
@@ -82,15 +83,18 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
     };
     let (mut config, mut response, mut version) = latest().await?;
     // What it has may be from a replica that is ahead of this one. Secrets do not wait, as they would expire.
-    if of != ResourceType::Secret && request.claims_any && version != wire.version_info {
+    let (question, is_news) = ((of, request.names.clone()), request.claims_any && version != wire.version_info);
+    let is_repeat = |poller: &Poller| poller.held.offers.get(&question) == Some(&offer(&wire.version_info, &version));
+    if of != ResourceType::Secret && is_news && !server.pollers.lock().get(&id).is_some_and(is_repeat) {
         tokio::select! { () = session.caught_up() => {}, status = session.ended() => return Err(status) }
         (config, response, version) = latest().await?;
     }
 
-    let withholding = config.withheld.iter().any(|(kind, _)| *kind == of);
+    let withholding = !config.does_without_withheld && config.withheld.iter().any(|(kind, _)| *kind == of);
     if of == ResourceType::Secret && version == wire.version_info {
         session.holds_secrets(&config.secrets);
     }
+    let offered = offer(&wire.version_info, &version);
     let reply = if version == wire.version_info || (response.is_none() && withholding) {
         StatusCode::NOT_MODIFIED.into_response()
     } else {
@@ -109,7 +113,10 @@ async fn try_answer(server: &Server, of: ResourceType, request: axum::extract::R
         Json(json::to_value(&message).map_err(|error| Status::internal(error.to_string()))?).into_response()
     };
     let is_held = reply.status() == StatusCode::NOT_MODIFIED;
-    stay_present(server, id, session, |held| held.note((of, request.names), is_held, &config));
+    stay_present(server, id, session, |held| {
+        held.offers.insert(question.clone(), offered);
+        held.note(question, is_held, &config);
+    });
     Ok(reply)
 }
 
@@ -122,17 +129,29 @@ pub(super) struct Poller {
     held: Held,
 }
 
-/// For each question that a node polls with, the last configuration whose answer it was seen to have.
+type Question = (ResourceType, Vec<String>);
+
 #[derive(Default)]
-struct Held(BTreeMap<(ResourceType, Vec<String>), u64>);
+struct Held {
+    /// For each question that a node polls with, the last configuration whose answer it was seen to have.
+    serials: BTreeMap<Question, u64>,
+    /// And the last [`offer`], so that a node which keeps refusing it costs one read of the store.
+    offers: BTreeMap<Question, u64>,
+}
+
+/// Stands for one version, given in answer to the claim of another.
+fn offer(claimed: &str, given: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((claimed, given))
+}
 
 impl Held {
-    fn note(&mut self, question: (ResourceType, Vec<String>), is_held: bool, config: &ProxyConfig) {
-        let serial = self.0.entry(question).or_default();
+    fn note(&mut self, question: Question, is_held: bool, config: &ProxyConfig) {
+        let serial = self.serials.entry(question).or_default();
         *serial = if is_held { config.serial } else { *serial };
         // It stops asking for what it no longer needs, and does not say so.
-        self.0
+        self.serials
             .retain(|(of, names), _| names.iter().all(|name| name == "*" || config.resources(*of).get(name).is_some()));
+        self.offers.retain(|question, _| self.serials.contains_key(question));
     }
 }
 
@@ -142,7 +161,7 @@ fn stay_present(server: &Server, id: String, session: Box<dyn Session>, note: im
     let mut earlier = pollers.remove(&id);
     let mut held = earlier.as_mut().map(|earlier| std::mem::take(&mut earlier.held)).unwrap_or_default();
     note(&mut held);
-    session.holds(held.0.iter().map(|((of, _), serial)| Holding::whole(*of, *serial)).collect());
+    session.holds(held.serials.iter().map(|((of, _), serial)| Holding::whole(*of, *serial)).collect());
     pollers.insert(id.clone(), Poller { lapses: until, _session: session, held });
     drop(pollers);
     if earlier.is_some() {

@@ -216,6 +216,7 @@ async fn a_poll_brings_json_and_then_nothing_until_a_change_at_a_replica_that_ha
         };
         assert_eq!(tokio::join!(poll("right", &first["versionInfo"]), catch_up).0.status(), status);
     }
+    assert_eq!(poll("right", &first["versionInfo"]).await.status(), StatusCode::OK, "a repeat does not wait");
 }
 
 #[tokio::test(start_paused = true)]

@@ -246,6 +246,9 @@ fn a_withheld_resource_is_never_taken_from_a_proxy() {
         returning.machine.handle(Cluster, &Request { claims_any: true, ..Request::default() }).unwrap();
         returning.want(Endpoints, &["blue", "other"]);
         assert_eq!(returning.take(), returning.either("Endpoints other", "Cluster other; Endpoints other"));
+
+        let shared = ProxyConfig { does_without_withheld: true, ..ProxyConfig::clone(&broken) };
+        assert_eq!(returning.push(Arc::new(shared)), returning.either("Cluster other; Endpoints other", ""));
     }
 }
 
