@@ -234,7 +234,8 @@ impl Publisher {
         }
     }
 
-    fn refresh(&self) {
+    /// Returns once the catalog shows the store as this instance knows it.
+    pub fn refresh(&self) {
         let (cataloguer, published) = &mut *self.state.lock();
         let now = self.store.snapshot();
         if now.may_be_restored_since(&cataloguer.seen) {

@@ -18,7 +18,7 @@ pub(crate) struct Import {
     /// Refused only because something else has their name. They can be applied once it is gone.
     pub blocked: Vec<Resource>,
     /// Refused by the store itself.
-    pub left_out: Vec<Resource>,
+    pub left_out: Vec<(Key, Arrival)>,
 }
 
 pub(crate) fn plan(direction: &Direction, batch: &Batch, snapshot: &Snapshot) -> Import {

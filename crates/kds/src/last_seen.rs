@@ -5,12 +5,14 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use tokio::time::Instant;
-use ursa_model::{Spec, ZoneInsight, label};
-use ursa_store::Snapshot;
+use ursa_model::{Resource, Typed, ZoneInsight, label};
+use ursa_store::{Commit, Expect, Snapshot};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Keeps the header within what HTTP/2 takes.
 const MOST_ZONES: usize = 1000;
+/// An upload id that no stream has. An empty one would say that the zone is already known to be silent.
+const NO_STREAM: &str = "none";
 /// Two machines' clocks run at slightly different rates.
 const DRIFT: f64 = 1.001;
 
@@ -53,11 +55,30 @@ impl Homes {
 
     /// Whether each has sent its resources since the database was read.
     pub fn have_synced(&self, global: &Snapshot) -> bool {
-        let loaded = global.loaded().map_or(0, |(revision, _)| revision);
-        let insights = global.list(ZoneInsight::kind()).take_while(|_| !self.0.is_empty());
-        let synced = insights.filter(|it| it.spec::<ZoneInsight>().is_some_and(|it| it.uploaded_at_revision > loaded));
-        self.0.is_subset(&synced.map(|it| short(&it.key.name)).collect())
+        self.insights(global).filter(|it| it.uploaded_at_revision > loaded(global)).count() >= self.0.len()
     }
+
+    /// Has those that synced earlier do so again: one may have come to another replica before this one started.
+    pub fn ask_again(&self, global: &Snapshot) -> Commit {
+        let mut commit = Commit::new();
+        for insight in self.insights(global).filter(|it| (1..=loaded(global)).contains(&it.uploaded_at_revision)) {
+            let stored = insight.resource();
+            let spec = stored.spec.clone().edited(|insight: &mut ZoneInsight| {
+                (insight.upload_id, insight.uploaded_at_revision) = (NO_STREAM.into(), 0);
+            });
+            commit.put_if(Resource { spec, ..Resource::clone(stored) }, Expect::Version(stored.version));
+        }
+        commit
+    }
+
+    fn insights<'a>(&'a self, global: &'a Snapshot) -> impl Iterator<Item = Typed<ZoneInsight>> + 'a {
+        let all = global.all::<ZoneInsight>().take_while(|_| !self.0.is_empty());
+        all.filter(|insight| self.0.contains(&short(&insight.key().name)))
+    }
+}
+
+fn loaded(global: &Snapshot) -> u64 {
+    global.loaded().map_or(0, |(revision, _)| revision)
 }
 
 fn short(zone: &str) -> u32 {

@@ -44,7 +44,7 @@ pub(crate) struct Batch {
     bytes: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Arrival {
     Put(Box<Resource>),
     Removed,

@@ -131,7 +131,7 @@ impl Inbox<'_> {
     ) -> Result<Infallible, Stop> {
         let mut blocked: BTreeMap<Key, Resource> = BTreeMap::new();
         // What the store would not take. It may later, once a quota or a rule of the cluster's has changed.
-        let mut left_out: BTreeMap<Key, Resource> = BTreeMap::new();
+        let mut left_out: BTreeMap<Key, Arrival> = BTreeMap::new();
         let (mut snapshots, mut check) = (self.store.watch(), pin!(sleep(self.drift_check_interval)));
         let mut holdings = Holdings::new(self.direction.clone(), self.receiver.kinds(), &self.store.snapshot());
         let mut is_first = true;
@@ -150,7 +150,6 @@ impl Inbox<'_> {
                     if left_out.is_empty() {
                         continue;
                     }
-                    blocked.append(&mut left_out);
                     None
                 }
             };
@@ -158,7 +157,8 @@ impl Inbox<'_> {
                 Some(first) => self.gather(first, responses)?,
                 None => {
                     let again = std::mem::take(&mut blocked).into_iter();
-                    Some(Batch::of(again.map(|(key, resource)| (key, Arrival::Put(Box::new(resource))))))
+                    let again = again.map(|(key, resource)| (key, Arrival::Put(Box::new(resource))));
+                    Some(Batch::of(again.chain(std::mem::take(&mut left_out))))
                 }
             };
             let Some(batch) = batch else { continue };
@@ -176,7 +176,7 @@ impl Inbox<'_> {
             blocked.retain(|key, _| !batch.arrivals.contains_key(key));
             blocked.extend(import.blocked.into_iter().map(|resource| (resource.key.clone(), resource)));
             left_out.retain(|key, _| !batch.arrivals.contains_key(key));
-            left_out.extend(import.left_out.into_iter().map(|resource| (resource.key.clone(), resource)));
+            left_out.extend(import.left_out);
         }
     }
 
@@ -213,14 +213,13 @@ impl Inbox<'_> {
             }
             import = import::plan(&self.direction, batch, snapshot);
             guard(batch, snapshot, &mut import.commit)?;
-            Ok::<_, Stop>(std::mem::take(&mut import.commit))
+            Ok::<_, Stop>(import.commit.retrying_what_is_left_out().into())
         };
         let committed = self.store.update(plan).await?;
         let trace = Trace::of(self.store, &before, &committed);
         for (key, reason) in committed.left_out {
-            if let Some(Arrival::Put(resource)) = batch.arrivals.get(&key) {
-                import.left_out.push(Resource::clone(resource));
-            }
+            // What did not arrive was pruned.
+            import.left_out.push((key.clone(), batch.arrivals.get(&key).cloned().unwrap_or(Arrival::Removed)));
             import.refusals.push((key, format!("the store does not take it: {reason}")));
         }
         let commit = batch.commit_id.as_ref().filter(|_| self.direction == Direction::Down && batch.whole.is_empty());

@@ -61,12 +61,21 @@ pub trait Ledger: Feed {
 #[async_trait]
 pub trait Objects: Feed {
     /// Makes the changes, each only if its object is still at `old`. What was written, and whatever stood in the way of
-    /// a change that fails with a conflict, is in the next read. `strict` is for an operator's commit, which must hear
-    /// of a change that the backend will never take; otherwise that one is left out, and returned with the reason.
-    async fn write(&self, changes: &[Change], strict: bool) -> Result<Vec<(Key, Str)>>;
+    /// a change that fails with a conflict, is in the next read. Returns the changes that it left out, with the reasons.
+    async fn write(&self, changes: &[Change], leniency: Leniency) -> Result<Vec<(Key, Str)>>;
 
     /// Puts in the next read all that was written before this call, however far its watches lag.
     async fn catch_up(&self) -> Result<()>;
+}
+
+/// Which of the changes that a backend refuses are left out. Any other fails its commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leniency {
+    None,
+    /// Those that it will never take.
+    LastingRefusals,
+    /// Those too that a quota or a rule forbids for now.
+    AllRefusals,
 }
 
 #[derive(Clone)]

@@ -3,6 +3,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use ursa_model::{Key, Resource, Str, Timestamp, history::Outcome};
 use uuid::Uuid;
 
+use crate::backend::Leniency;
+
 /// Writes that happen together or not at all. Of two writes to one key, the later stands.
 ///
 /// Preconditions are checked against the state before the commit, and owners against the state after it.
@@ -14,6 +16,7 @@ pub struct Commit {
     pub(crate) author: Option<Str>,
     pub(crate) fence: Option<Fence>,
     pub(crate) keeps_creation_times: bool,
+    pub(crate) retries_left_out: bool,
 }
 
 impl Commit {
@@ -61,6 +64,20 @@ impl Commit {
     pub fn keeping_creation_times(&mut self) -> &mut Self {
         self.keeps_creation_times = true;
         self
+    }
+
+    /// For a caller that reads [`Committed::left_out`], so that a write which is refused only for now holds up no other.
+    pub fn retrying_what_is_left_out(&mut self) -> &mut Self {
+        self.retries_left_out = true;
+        self
+    }
+
+    pub(crate) fn leniency(&self) -> Leniency {
+        match (&self.author, self.retries_left_out) {
+            (Some(_), _) => Leniency::None,
+            (None, false) => Leniency::LastingRefusals,
+            (None, true) => Leniency::AllRefusals,
+        }
     }
 
     pub fn is_empty(&self) -> bool {

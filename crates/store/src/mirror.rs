@@ -225,7 +225,7 @@ impl Mirror {
                 }
             }
             let writes = round.iter().map(async |(index, _, planned)| match &planned.entry {
-                Some(entry) => objects.write(&entry.changes, commits[*index].author.is_some()).await,
+                Some(entry) => objects.write(&entry.changes, commits[*index].leniency()).await,
                 None => Ok(Vec::new()),
             });
             let written = join_all(writes.collect::<Vec<_>>()).await;

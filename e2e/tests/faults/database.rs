@@ -1,7 +1,7 @@
 //! Postgres crashes, stalls, moves, goes back in time, or hides behind a pooler.
 
 use anyhow::{Context, ensure};
-use ursa_e2e::{Link, Protocol, eventually};
+use ursa_e2e::{ControlPlane, Link, Protocol, eventually};
 
 use crate::{
     net::{self, Net, Plan, leads, logged},
@@ -117,6 +117,39 @@ async fn a_restored_global_relays_nothing_old_of_a_zone_that_has_yet_to_return()
         eventually(async || net.global[0].says("status", "", 0, "live")).await.unwrap();
         east_knows_it().await.unwrap();
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_zone_goes_on_at_a_restored_replica_that_started_after_the_others_had_synced() {
+    let mut net = Net::start().await;
+    let backup = net.postgres.back_up("global").unwrap();
+    // So many that global's revision does not catch up with what east has seen.
+    for seconds in 1..60 {
+        let spec = format!("{{to: [{{targetRef: {{kind: Mesh}}, default: {{idleTimeout: {seconds}s}}}}]}}");
+        let own =
+            format!("{{type: MeshTimeout, mesh: shop, name: own, labels: {{kuma.io/origin: zone}}, spec: {spec}}}");
+        net.west.apply(&own).unwrap();
+    }
+    let _later = net::backend(&net.west, "later").await.unwrap();
+    let offers = async |plane: &ControlPlane| {
+        ensure!(plane.get_text("/zoneingresses").await?.contains("later-http"));
+        Ok(())
+    };
+    eventually(async || offers(&net.east[0]).await).await.unwrap();
+    net.kds.aim_at(&[]);
+    net.global.iter_mut().for_each(|replica| replica.process.kill());
+    net.postgres.sql("global", &backup).unwrap();
+
+    net.global[0].start().await.unwrap();
+    let first = format!("grpcs://localhost:{}", net.global[0].kds_port);
+    net.west.process.set("URSA_MULTIZONE_ZONE_GLOBAL_ADDRESS", first);
+    net.west.start().await.unwrap();
+    eventually(async || offers(&net.global[0]).await).await.unwrap();
+    net.global[1].start().await.unwrap();
+    net.kds.aim_at(&[net.global[1].kds_port]);
+    logged(&net.west, "not connected to global").await;
+    eventually(async || net.global[0].says("status", "", 0, "live")).await.unwrap();
+    offers(&net.east[0]).await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]

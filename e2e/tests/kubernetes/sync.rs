@@ -48,5 +48,13 @@ async fn a_copy_that_the_cluster_refuses_holds_back_only_itself_and_is_shown_on_
 
     cluster.kubectl(&["delete", "validatingadmissionpolicybinding", "no-retries"], "")?;
     eventually(async || global.says("status", "", 0, "live")).await?;
-    zone.says("get meshretries", "", 0, "unwanted").map(drop)
+    zone.says("get meshretries", "", 0, "unwanted")?;
+
+    cluster.apply(&NO_RETRIES.replace("CREATE", "CREATE, DELETE"))?;
+    eventually(is_refused).await?;
+    global.says("delete meshretry unwanted --wait", "", 3, REASON)?;
+    cluster.kubectl(&["delete", "validatingadmissionpolicybinding", "no-retries"], "")?;
+    eventually(async || global.says("status", "", 0, "live")).await?;
+    assert!(!zone.says("get meshretries", "", 0, "")?.contains("unwanted"));
+    Ok(())
 }

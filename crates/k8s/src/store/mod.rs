@@ -25,7 +25,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use ursa_model::{Key, Kind, Str};
 use ursa_store::{
     Change, Error, Instance, Membership, Result,
-    backend::{Feed, Objects, Position, Update},
+    backend::{Feed, Leniency, Objects, Position, Update},
 };
 
 use crate::{
@@ -139,8 +139,8 @@ impl Feed for Kubernetes {
 
 #[async_trait]
 impl Objects for Kubernetes {
-    async fn write(&self, changes: &[Change], strict: bool) -> Result<Vec<(Key, Str)>> {
-        self.write_in_stages(changes, strict).await
+    async fn write(&self, changes: &[Change], leniency: Leniency) -> Result<Vec<(Key, Str)>> {
+        self.write_in_stages(changes, leniency).await
     }
 
     async fn catch_up(&self) -> Result<()> {

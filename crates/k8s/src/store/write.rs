@@ -6,13 +6,13 @@ use futures::future::join_all;
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::Value;
 use ursa_model::{Key, Resource, Str};
-use ursa_store::{Change, Error, Result};
+use ursa_store::{Change, Error, Result, backend::Leniency};
 
 use super::{CALL_WITHIN, Kubernetes, Shared, within};
 use crate::object::{Form, Place, hashed_name, merge_patch, version_of};
 
 /// What the API server says when it forbids one object, and not the control plane.
-const FOR_ONE_OBJECT: [&str; 4] = ["being terminated", "denied the request", "denied request", "exceeded quota"];
+const FORBIDDEN_FOR_NOW: [&str; 3] = ["denied the request", "denied request", "exceeded quota"];
 
 enum Call {
     Create(DynamicObject),
@@ -24,12 +24,12 @@ enum Call {
 
 impl Kubernetes {
     /// A stage begins only once the one before has succeeded.
-    pub(super) async fn write_in_stages(&self, changes: &[Change], strict: bool) -> Result<Vec<(Key, Str)>> {
+    pub(super) async fn write_in_stages(&self, changes: &[Change], leniency: Leniency) -> Result<Vec<(Key, Str)>> {
         let mut left_out = Vec::new();
         for stage in stages(changes).into_values() {
-            for result in join_all(stage.into_iter().map(|change| self.write_one(change))).await {
+            for result in join_all(stage.into_iter().map(|change| self.write_one(change, leniency))).await {
                 match result {
-                    Err(Error::Refused(key, reason)) if !strict => {
+                    Err(Error::Refused(key, reason)) if leniency != Leniency::None => {
                         tracing::warn!(resource = %key, %reason, "leaving a resource out");
                         left_out.push((key, reason.to_string().into()));
                     }
@@ -40,7 +40,7 @@ impl Kubernetes {
         Ok(left_out)
     }
 
-    async fn write_one(&self, change: &Change) -> Result<()> {
+    async fn write_one(&self, change: &Change, leniency: Leniency) -> Result<()> {
         let (_turn, shared, key) = (self.writing.acquire().await, &*self.shared, change.key());
         let Some((place, version, call)) = shared.prepare(change)? else { return Ok(()) };
         let (api, name) = (shared.api(key.kind, &place.namespace), place.name.as_str());
@@ -68,7 +68,9 @@ impl Kubernetes {
             }
             Err(kube::Error::Api(status))
                 if [400, 404, 413, 422].contains(&status.code)
-                    || FOR_ONE_OBJECT.iter().any(|words| status.message.contains(words)) =>
+                    || status.message.contains("being terminated")
+                    || leniency != Leniency::LastingRefusals
+                        && FORBIDDEN_FOR_NOW.iter().any(|words| status.message.contains(words)) =>
             {
                 return Err(Error::Refused(key.clone(), status.message.as_str().into()));
             }

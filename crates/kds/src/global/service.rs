@@ -42,18 +42,22 @@ impl KdsSyncService for Server {
     async fn global_to_zone_sync(&self, request: Request<Streaming<DeltaRequest>>) -> Reply<DeltaResponse> {
         let pass = self.join(&request).await?;
         let (zone, store) = (pass.caller.zone.clone(), &self.0.store);
-        let last_seen = request.metadata().get(greeting::LAST_SEEN_HEADER).and_then(|it| it.to_str().ok());
-        let homes = Homes::in_doubt(last_seen.unwrap_or_default(), &store.snapshot());
-        let mut snapshots = store.watch();
-        let mut homes_synced = Box::pin(async move { snapshots.wait_for(|now| homes.have_synced(now)).await.is_ok() });
-        let is_behind = timeout(ZONES_RETURN_WITHIN, &mut homes_synced).await.is_err();
-
+        let header = |name| request.metadata().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let (last_commit, last_seen) = (header(greeting::LAST_COMMIT_HEADER), header(greeting::LAST_SEEN_HEADER));
         let catalogs = self.0.publisher.subscribe().await.map_err(store_failed)?;
-        let last_commit = request.metadata().get(greeting::LAST_COMMIT_HEADER);
-        let commit_known = match last_commit.and_then(|id| id.to_str().ok()?.parse().ok()) {
-            Some(id) => store.has_commit(id).await.map_err(store_failed)?,
-            None => true,
+        let commit_known = match last_commit.parse() {
+            Ok(id) => store.has_commit(id).await.map_err(store_failed)?,
+            Err(_) => true,
         };
+
+        let (homes, mut snapshots) = (Homes::in_doubt(last_seen, &store.snapshot()), store.watch());
+        let must_wait = commit_known && !homes.have_synced(&store.snapshot());
+        if must_wait {
+            store.update(|now| Ok::<_, Error>(homes.ask_again(now))).await.map_err(store_failed)?;
+        }
+        let mut homes_synced = Box::pin(async move { snapshots.wait_for(|now| homes.have_synced(now)).await.is_ok() });
+        let is_behind = must_wait && timeout(ZONES_RETURN_WITHIN, &mut homes_synced).await.is_err();
+        self.0.publisher.refresh();
 
         let (reports, watched) = watch::channel(Report::default());
         let address = self.0.settings.replica_address.clone();

@@ -45,7 +45,8 @@ pub(super) struct Upload {
 impl Uploads {
     pub async fn claim(&self, store: &Store, zone: &Str) -> Result<Upload, Status> {
         let id: Str = Uuid::new_v4().to_string().into();
-        insight::edit(store, zone, |insight| insight.upload_id = id.clone()).await.map_err(store_failed)?;
+        let claim = |insight: &mut ZoneInsight| (insight.upload_id, insight.uploaded_at_revision) = (id.clone(), 0);
+        insight::edit(store, zone, claim).await.map_err(store_failed)?;
         let upload = Upload { zone: zone.clone(), id, superseded: CancellationToken::new() };
         let mut uploads = self.0.lock();
         if !upload.is_current(&store.snapshot()) {

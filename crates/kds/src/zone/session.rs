@@ -143,7 +143,9 @@ impl Session<'_> {
                 return Err(Stranger::LostCommit.into());
             }
             let last_seen = &mut *self.last_seen.lock();
-            if is_change || last_seen.is_some_and(|seen| seen.revision > batch.revision) {
+            let is_lower = last_seen.is_some_and(|seen| seen.revision > batch.revision);
+            // A batch without a watermark is a second try at what was refused.
+            if batch.watermark.is_some() && (is_change || is_lower) {
                 *last_seen = Some(LastSeen { revision: batch.revision, at: Instant::now() });
             }
             Ok(())
