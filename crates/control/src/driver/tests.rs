@@ -3,7 +3,7 @@ use std::future;
 use serde_json::json;
 use ursa_envoy::{Caller, Holding, ResourceType};
 use ursa_model::{Dataplane, Mesh, Registry, Resource, Secret, Spec, Timestamp, core_kinds, status::Lag};
-use ursa_store::{Snapshot, journal::Trace};
+use ursa_store::{Commit, Snapshot, journal::Trace};
 use ursa_translate::{World, envoy::endpoint::ClusterLoadAssignment};
 
 use super::{certificates::Signer, served::Served, worker::Outcome, *};
@@ -107,7 +107,9 @@ async fn a_change_that_is_undone_before_it_is_translated_waits_for_whoever_lacks
     let only = |name: &str| Written::of_keys([Key::of::<Dataplane>("demo", name)].iter(), &store.snapshot());
     web.config.changed().await.unwrap();
     accept_all(&web);
-    store.put(dataplane("db", "127.0.0.3")).await.unwrap();
+    let together: Commit =
+        Commit::new().put(dataplane("db", "127.0.0.3")).put(dataplane("sibling", "127.0.0.9")).into();
+    store.commit(together).await.unwrap();
     driver.caught_up().await;
 
     // Commits that arrive together are published together.
@@ -122,11 +124,15 @@ async fn a_change_that_is_undone_before_it_is_translated_waits_for_whoever_lacks
     let calling_nobody =
         json!({"networking": {"address": "127.0.0.3", "inbound": [{"port": 80, "tags": {"kuma.io/service": "db"}}]}});
     let harmless = store.put(resource::<Dataplane>("demo", "db", calling_nobody)).await.unwrap();
-    assert_eq!(lag(&driver, harmless.revision, only("db")).await, None);
+    assert_eq!(lag(&driver, harmless.revision, only("db")).await, None, "it may be the sibling that web lacks");
 
     accept_all(&web);
     store.put(dataplane("db", "127.0.0.5")).await.unwrap();
     assert_eq!(lag(&driver, pair[0], only("db")).await, None, "a later change does not count");
+    let mut quiet = dataplane("db", "127.0.0.5");
+    quiet.spec = quiet.spec.edited(|db: &mut Dataplane| db.networking.outbound.clear());
+    let harmless = store.put(quiet).await.unwrap();
+    assert_eq!(lag(&driver, harmless.revision, only("db")).await, Some(Lag::Unanswered), "it is db that web lacks");
 }
 
 async fn store_with_brief_certificates() -> Store {

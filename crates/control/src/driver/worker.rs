@@ -171,7 +171,7 @@ impl Worker {
         revisions.extend(is_cumulative.then_some(0..latest + 1));
         let until = revisions.iter().map(|revisions| revisions.end).max().unwrap_or(latest + 1);
         let commits = Trace { revisions, ..Trace::default() };
-        Sought { unseen: self.sightings.unseen(&written, &commits), commits, until }
+        Sought { unseen: self.sightings.unseen(&written, &commits), commits, written, until }
     }
 
     pub fn inspect<T>(&mut self, read: impl FnOnce(&View<'_>) -> T) -> T {

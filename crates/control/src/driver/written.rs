@@ -1,5 +1,5 @@
-//! Which resources a change wrote. A change that is undone before it is translated alters no proxy, yet it is not in force
-//! on one that still lacks an earlier change to the same resource.
+//! Which resources a change wrote. It may alter nothing for a proxy, as when it is undone before it is translated, and
+//! yet not be in force there, because the proxy still lacks an earlier change to the same resource.
 
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
@@ -50,6 +50,10 @@ impl Written {
     #[must_use]
     pub fn and(&self, other: &Self) -> Self {
         [&self.0[..], &other.0[..]].concat().into()
+    }
+
+    pub fn includes(&self, other: &Self) -> bool {
+        other.0.iter().all(|hash| self.0.binary_search(hash).is_ok())
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

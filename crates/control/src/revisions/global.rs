@@ -43,7 +43,7 @@ impl Global {
         let watermark = now.last_authored().map_or(0, |commit| commit.revision).min(revision.unwrap_or(u64::MAX));
         drop(now);
         let written = match revision {
-            Some(revision) => super::written_in(&self.store, revision, |kind| kind.flow.down).await?,
+            Some(revision) => super::written_in(&self.store, revision, true).await?,
             None => Default::default(),
         };
 

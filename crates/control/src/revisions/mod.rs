@@ -15,7 +15,7 @@ pub use replica::accepted_here;
 pub use roster::proxy_kinds;
 use serde::{Deserialize, Serialize};
 pub use standing::{Rejections, Standing, listed_in};
-use ursa_model::Kind;
+use ursa_model::{GlobalSecret, Key, label};
 use ursa_store::{Snapshot, Store};
 pub use zone::Zone;
 
@@ -52,11 +52,15 @@ pub struct Inquiry {
     pub wait: Duration,
 }
 
-/// The resources that an operator wrote in `revision`, as far as they are of `kinds`.
-async fn written_in(store: &Store, revision: u64, kinds: impl Fn(Kind) -> bool) -> Result<Written, ursa_store::Error> {
+/// The resources that an operator wrote in `revision`, as far as a zone's proxies can depend on them.
+async fn written_in(store: &Store, revision: u64, on_global: bool) -> Result<Written, ursa_store::Error> {
     let log = store.log(revision..revision.saturating_add(1), 1).await?;
     let keys = log.commits.iter().flat_map(|commit| &commit.outcomes).map(|(key, _)| key);
-    Ok(Written::of_keys(keys.filter(|key| kinds(key.kind)).take(MOST_WRITTEN), &store.snapshot()))
+    let now = store.snapshot();
+    let stays =
+        |key: &Key| !key.kind.flow.down || now.get(key).is_some_and(|it| it.labels.has(label::KDS_SYNC, "disabled"));
+    let keys = keys.filter(|key| !(key.kind.is::<GlobalSecret>() || on_global && stays(key)));
+    Ok(Written::of_keys(keys.take(MOST_WRITTEN), &now))
 }
 
 /// A snapshot that includes `revision`.

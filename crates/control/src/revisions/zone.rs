@@ -109,7 +109,7 @@ impl Zone {
         let Some(revision) = revision else {
             return self.judge(None, None, self.store.journal().watermarks.refused(), deadline).await;
         };
-        match super::written_in(&self.store, revision, |_| true).await {
+        match super::written_in(&self.store, revision, false).await {
             Ok(written) => self.judge(Some(Trace::at(revision)), Some(written), Vec::new(), deadline).await,
             Err(_) => self.pending("it cannot read its store"),
         }

@@ -67,16 +67,21 @@ impl Cause {
 #[derive(Default)]
 pub struct Sought {
     pub commits: Trace,
-    /// What they wrote that translation did not see change. For that, earlier changes count too.
+    /// What they wrote. An earlier change counts too if it was to nothing else.
+    pub written: Written,
+    /// The part that translation did not see change. Any earlier change that may have been to that counts.
     pub unseen: Written,
     /// The first revision that is not earlier.
     pub until: u64,
 }
 
 impl Sought {
-    fn covers(&self, Cause { revisions, written, .. }: &Cause) -> bool {
-        let is_earlier = !self.unseen.is_empty() && revisions.start < self.until;
-        self.commits.overlaps(revisions) || is_earlier && written.as_ref().is_none_or(|it| it.overlaps(&self.unseen))
+    fn builds_on(&self, Cause { revisions, written, .. }: &Cause) -> bool {
+        let is_about_the_same = || match written {
+            Some(earlier) => earlier.overlaps(&self.unseen) || !earlier.is_empty() && self.written.includes(earlier),
+            None => !self.unseen.is_empty(),
+        };
+        revisions.start < self.until && is_about_the_same()
     }
 }
 
@@ -213,7 +218,12 @@ impl Trail {
         state.is_watched |= watch;
         let mut is_behind =
             sought.commits.overlaps(&state.unfinished) && !(state.latest.is_none() && state.started_empty);
-        for debt in state.debts.iter().filter(|debt| sought.covers(&debt.cause)) {
+        // Earlier changes are judged last, since the commits themselves may mend one that is refused.
+        let is_own = |debt: &Debt| sought.commits.overlaps(&debt.cause.revisions);
+        let owes_own = is_behind || state.debts.iter().any(is_own);
+        for debt in
+            state.debts.iter().filter(|debt| if owes_own { is_own(debt) } else { sought.builds_on(&debt.cause) })
+        {
             if !debt.blocked_by.is_empty() || state.holdings.iter().any(|(_, holding)| debt.is_refused(holding)) {
                 return Some(if state.is_away { Lag::Disconnected } else { Lag::Stuck });
             }

@@ -110,3 +110,17 @@ fn a_proxy_that_never_answers_holds_little_and_is_still_behind_on_everything() {
     assert_eq!(proxy.0.state.lock().debts.len(), MOST_DEBTS);
     assert!((2..500).all(|revision| proxy.0.lag(&at(revision), false).is_some()));
 }
+
+#[test]
+fn a_change_that_mends_a_refused_one_is_not_itself_refused() {
+    let (proxy, written) = (Proxy::settled(), Written::from(vec![7]));
+    proxy.publish(2, ["bad", ""], 0);
+    proxy.0.state.lock().debts[0].cause.written = Some(written.clone());
+    proxy.reject(2, "a");
+    let rewriting = Sought { written, until: 4, ..at(3) };
+    assert_eq!(proxy.0.lag(&rewriting, false), Some(Lag::Stuck));
+    proxy.publish(3, ["good", ""], 0);
+    assert_eq!(proxy.0.lag(&rewriting, false), Some(Lag::Unanswered));
+    proxy.0.holds(0, vec![Holding::whole(Listener, 3)]);
+    assert_eq!(proxy.0.lag(&rewriting, false), None);
+}
