@@ -15,9 +15,9 @@ use tokio::{
 };
 use ursa_model::{Key, Resource, Str};
 use ursa_store::{
-    Authorship, Change, Error, Feed, Fence, Instance, Ledger, Membership, Result,
+    Change, Error, Feed, Fence, Instance, Ledger, Membership, Result,
     backend::{Begun, Entry, Position, Row, Transaction, Update},
-    history::{Edit, Log, Topic},
+    history::{Edit, Log, Logged, Topic},
 };
 use uuid::Uuid;
 
@@ -45,7 +45,7 @@ struct Tables {
     deleted: BTreeMap<Key, Instant>,
     position: Position,
     written: Instant,
-    authored: Vec<Authorship>,
+    authored: Vec<Logged>,
     fence: Fence,
     leader: Option<(Str, Instant)>,
     listed_until: BTreeMap<Str, Instant>,
@@ -113,13 +113,15 @@ impl Database {
             (after, None) => after.map(|_| Row::Deleted(key.into())),
         };
         let rows = rows.iter().filter_map(row).collect();
-        Update { position: *position, complete: after.is_none(), rows, last_authored: authored.last().cloned() }
+        let last_authored = authored.last().map(|commit| commit.authorship.clone());
+        Update { position: *position, complete: after.is_none(), rows, last_authored }
     }
 
     fn append(&self, writer: &Client, entries: &[Entry], position: Position) {
         let (world, mut tables) = (&self.world, self.tables.lock());
-        for Entry { revision, authorship, changes } in entries {
-            tables.authored.extend(authorship.clone());
+        for entry @ Entry { revision, authorship, changes } in entries {
+            let outcomes = entry.edits().map(|change| (change.key().clone(), change.outcome())).collect();
+            tables.authored.extend(authorship.clone().map(|authorship| Logged { authorship, outcomes }));
             for change in changes {
                 let (key, verb) = (change.key(), if change.new.is_some() { "puts" } else { "deletes" });
                 tables.rows.insert(key.clone(), (*revision, change.new.clone()));
@@ -237,12 +239,19 @@ impl Ledger for Session {
         Err(Error::NoLedger)
     }
 
-    async fn log(&self, _: Range<u64>, _: usize) -> Result<Log> {
-        Err(Error::NoLedger)
+    async fn log(&self, revisions: Range<u64>, most: usize) -> Result<Log> {
+        let read = async {
+            let authored = &self.0.database.tables.lock().authored;
+            let wanted = authored.iter().rev().filter(|it| revisions.contains(&it.authorship.revision));
+            wanted.filter(|it| !it.outcomes.is_empty()).take(most).cloned().collect()
+        };
+        Ok(Log { commits: self.0.call(read).await?, forgotten: 0 })
     }
 
     async fn has_commit(&self, id: Uuid) -> Result<bool> {
-        self.0.call(async { self.0.database.tables.lock().authored.iter().any(|commit| commit.id == id) }).await
+        self.0
+            .call(async { self.0.database.tables.lock().authored.iter().any(|commit| commit.authorship.id == id) })
+            .await
     }
 }
 

@@ -118,7 +118,7 @@ impl Site {
                 let mut answer = Err("no replica is running".to_owned());
                 for ask in asks {
                     if answer.is_err() {
-                        answer = ask(zone.clone(), inquiry).await;
+                        answer = ask(zone.clone(), inquiry.clone()).await;
                     }
                 }
                 answer
