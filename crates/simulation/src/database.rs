@@ -92,6 +92,11 @@ impl Database {
         self.tables.lock().deleted.get(key).is_some_and(|at| *at >= since)
     }
 
+    /// Whether any life of this replica has a lease.
+    pub fn lists(&self, replica: &str) -> bool {
+        self.tables.lock().listed_until.iter().any(|(id, until)| id.starts_with(replica) && *until >= Instant::now())
+    }
+
     pub fn revision(&self) -> u64 {
         self.tables.lock().position.revision
     }

@@ -28,12 +28,15 @@ struct Register {
     acknowledged: usize,
     /// The earliest place that each holder of a copy can have reached.
     holders: BTreeMap<Str, usize>,
+    /// The same for each proxy when it last restarted.
+    before_restart: BTreeMap<Str, usize>,
 }
 
 impl Model {
     pub fn add(&mut self, name: Str, home: &'static str) {
-        let (attempts, acknowledged, holders) = Default::default();
-        self.registers.insert(name, Register { home, history: vec![FIRST], attempts, acknowledged, holders });
+        let (attempts, acknowledged, holders, before_restart) = Default::default();
+        self.registers
+            .insert(name, Register { home, history: vec![FIRST], attempts, acknowledged, holders, before_restart });
     }
 
     pub fn latest(&self, name: &str) -> Value {
@@ -102,7 +105,13 @@ impl Model {
 
     /// A proxy that restarts has nothing to go back from.
     pub fn forget(&mut self, holder: &str) {
-        self.registers.values_mut().for_each(|register| _ = register.holders.remove(holder));
+        for Register { holders, before_restart, .. } in self.registers.values_mut() {
+            before_restart.extend(holders.remove_entry(holder));
+        }
+    }
+
+    pub fn had_before_restart(&self, holder: &str, name: &str, place: usize) -> bool {
+        self.registers[name].before_restart.get(holder).is_some_and(|reached| *reached >= place)
     }
 
     fn register(&mut self, name: &str) -> Result<&mut Register, String> {

@@ -1,7 +1,8 @@
 //! People who wait for their change, and the judge of what they are told.
 //!
 //! - Where a revision is reported live, each proxy has what it wrote, or something later. Only a proxy that has no
-//!   configuration yet, or that is long gone, may lack it.
+//!   configuration yet, or that is long gone, may lack it. So may one that had it and has restarted, while a replica that
+//!   has lost its database still serves what it remembers.
 //! - No model proxy refuses anything, and every zone reports, so nothing is rejected or unknown.
 //! - Once the faults are over, a change becomes live.
 
@@ -65,9 +66,14 @@ fn judge(world: &World, fleet: &Fleet, write: &Write, status: &Status, excused: 
     let Write { register, place, .. } = write;
     let allowed = world.model(|model| model.since(register, *place).to_vec());
     let is_live = |zone: &Site| status.zones.iter().any(|it| it.zone == zone.name && it.state == State::Live);
-    for (_, proxy) in fleet.proxies.iter().filter(|(zone, it)| is_live(zone) && !excused.contains(&it.name.as_str())) {
+    for (zone, proxy) in fleet.proxies.iter().filter(|(zone, it)| is_live(zone) && !excused.contains(&it.name.as_str()))
+    {
         let (name, value) = (&proxy.name, proxy.values.lock().get(register).copied());
         let is_in_force = value.is_none_or(|value| allowed.contains(&value));
+        let has_stray = zone.replicas.iter().any(|it| it.process.lock().is_some() && !zone.database.lists(&it.name));
+        if has_stray && world.model(|model| model.had_before_restart(name, register, *place)) {
+            continue;
+        }
         ensure!(is_in_force, "is reported live, but {name} has {register} at {value:?}, not one of {allowed:?}");
     }
     Ok(())
