@@ -20,6 +20,8 @@ use tokio::{
 use crate::settings;
 
 pub const TETHER: &str = "tether";
+/// Datadog's tracer reports on itself as Envoy drops it, through freed memory. So changing a MeshTrace could crash Envoy.
+const DATADOG_TELEMETRY: &str = "DD_INSTRUMENTATION_TELEMETRY_ENABLED";
 const OLDEST_SUPPORTED: (u32, u32) = (1, 36);
 const VERSION_TIMEOUT: Duration = Duration::from_secs(30);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -78,6 +80,9 @@ pub fn start(binary: &Path, bootstrap: &Path, settings: &settings::Envoy) -> Res
     };
     if let Some(levels) = &settings.component_log_level {
         command.args(["--component-log-level", levels]);
+    }
+    if env::var_os(DATADOG_TELEMETRY).is_none() {
+        command.env(DATADOG_TELEMETRY, "false");
     }
     command.stdin(Stdio::null()).kill_on_drop(true).spawn().context("cannot start Envoy")
 }

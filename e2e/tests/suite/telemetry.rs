@@ -109,6 +109,8 @@ async fn traces_reach_a_datadog_agent_under_one_service_or_several() {
             Ok(())
         };
         eventually(arrived).await.unwrap();
+        let about_itself = exports.lock().await.iter().any(|(path, _)| path.contains("telemetry"));
+        assert!(!about_itself, "the tracer's last report on itself can crash Envoy");
     }
     assert_eq!(app.proxy.count(&zone, "", ".update_rejected").await.unwrap(), 0);
 }

@@ -54,11 +54,12 @@ fn mark(seed: u64) -> String {
     format!("round-{seed}-mark")
 }
 
-/// Waits until Envoy has either taken the whole round or refused a part of it, and returns its refusals.
+/// Waits until Envoy has either taken the whole round or refused a part of it, and returns its refusals or its crash.
 async fn refusals(zone: &ControlPlane, workload: &Workload, seed: u64) -> Result<Vec<String>> {
     eventually(async || {
         let log = workload.proxy.process.log();
-        let refusals: Vec<_> = log.lines().filter(|line| line.contains(" rejected: ")).map(String::from).collect();
+        let is_refusal = |line: &&str| line.contains(" rejected: ") || line.contains("[critical]");
+        let refusals: Vec<_> = log.lines().filter(is_refusal).map(String::from).collect();
         if refusals.is_empty() {
             let dump = zone.get_text(&format!("{}/xds", workload.proxy.path)).await?;
             let current = dump.matches(&mark(seed)).count();
