@@ -22,6 +22,7 @@ use crate::{
     codec::{self, Encoded},
     export::{Direction, home_zone},
     names::wire_name,
+    relay_stamp,
 };
 
 /// An immutable value that is cheap to clone and to compare with an earlier one.
@@ -33,8 +34,6 @@ pub(crate) struct Catalog {
     pub last_commit: Option<Uuid>,
     /// That commit's revision.
     pub watermark: u64,
-    /// The revision that it shows, whoever made that.
-    pub revision: u64,
 }
 
 /// One kind's items, by wire name and then by the name of the original: two originals with one display name
@@ -138,6 +137,7 @@ impl Cataloguer {
         // Whether a zone's resources are relayed depends on the Zone too.
         for zone in now.changes_of(Zone::kind(), &self.seen) {
             stale.extend(now.owned_by(zone.key()).filter(|key| key.kind.flow.relayed).cloned());
+            stale.push(relay_stamp::key_of(&zone.key().name));
         }
         let (pins, rollouts) = (now.changes_of(Pin::kind(), &self.seen), now.changes_of(Rollout::kind(), &self.seen));
         if pins.len() + rollouts.len() > 0 {
@@ -153,7 +153,6 @@ impl Cataloguer {
         if gaps != *self.catalog.gaps {
             (self.catalog.gaps, changed) = (Arc::new(gaps), true);
         }
-        self.catalog.revision = now.revision();
         self.catalog.last_commit = now.last_authored().map(|commit| commit.id);
         let watermark = now.last_authored().map_or(0, |commit| commit.revision);
         changed |= std::mem::replace(&mut self.catalog.watermark, watermark) != watermark;

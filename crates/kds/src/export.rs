@@ -8,7 +8,7 @@ use ursa_model::{
 };
 use ursa_store::Snapshot;
 
-use crate::names::hashed_name;
+use crate::{names::hashed_name, relay_stamp};
 
 const PRIVATE_TO_GLOBAL: [&str; 4] =
     [secrets::ADMIN_USER_TOKEN, secrets::ENVOY_ADMIN_CA, secrets::USER_REVOCATIONS, secrets::REPLICA_CA];
@@ -65,8 +65,11 @@ pub(crate) fn edit<S: Spec>(resource: &mut Resource, change: impl FnOnce(&mut S)
     resource.spec = resource.spec.clone().edited(change);
 }
 
-fn goes_down(resource: &Resource, snapshot: &Snapshot) -> bool {
+pub(crate) fn goes_down(resource: &Resource, snapshot: &Snapshot) -> bool {
     let Key { kind, name, .. } = &resource.key;
+    if relay_stamp::is_stamp(&resource.key) {
+        return relay_stamp::is_current(resource, snapshot);
+    }
     if let Some(zone) = home_zone(resource) {
         let enabled = snapshot.typed::<Zone>("", zone).is_none_or(|zone| zone.is_enabled());
         return kind.flow.relayed && enabled && (kind.policy.is_none() || is_producer_policy(resource));

@@ -11,8 +11,8 @@ pub(crate) const TOKEN_HEADER: &str = "authorization";
 pub(crate) const FEATURES_HEADER: &str = "features";
 /// From a zone: the last of global's commits that it applied.
 pub(crate) const LAST_COMMIT_HEADER: &str = "ursa-last-commit";
-/// From a zone: how far global had got when it last changed anything there. See [`crate::last_seen`].
-pub(crate) const LAST_SEEN_HEADER: &str = "ursa-last-seen";
+/// From a zone: how new its copies from other zones are. See [`crate::relay_stamp`].
+pub(crate) const RELAY_STAMPS_HEADER: &str = "ursa-relay-stamps";
 /// From global: that commit is not in its past, or it lacks what it has relayed.
 pub(crate) const COMMIT_UNKNOWN_HEADER: &str = "ursa-commit-unknown";
 /// From global: other zones have an ingress of this one.

@@ -15,11 +15,11 @@ mod greeting;
 mod holdings;
 mod import;
 mod lag;
-mod last_seen;
 mod names;
 mod question;
 mod receiver;
 mod rehearsal;
+mod relay_stamp;
 mod sender;
 mod stream;
 #[cfg(test)]

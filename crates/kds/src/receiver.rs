@@ -36,8 +36,6 @@ pub(crate) struct Batch {
     pub commit_id: Option<String>,
     /// The sender's revision that it leads to. Zero from a sender that does not say.
     pub watermark: Option<u64>,
-    /// As `watermark`, but counting every commit.
-    pub revision: u64,
     /// Every kind has now been answered.
     pub synced: bool,
     nonces: Vec<(Kind, String)>,
@@ -85,7 +83,7 @@ impl Receiver {
             return Err(ProtocolError::TooLarge);
         }
         self.continued = response.continued;
-        (batch.watermark, batch.revision) = (Some(response.watermark), response.revision);
+        batch.watermark = Some(response.watermark);
         if !response.commit_id.is_empty() {
             batch.commit_id = Some(response.commit_id);
         }

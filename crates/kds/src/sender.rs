@@ -12,6 +12,7 @@ use crate::{
     export::Direction,
     greeting::Greeting,
     names::{bounded, cut, parse_wire_name, unsynced},
+    relay_stamp,
     wire::{DeltaRequest, DeltaResponse},
 };
 
@@ -130,6 +131,9 @@ impl Sender {
             let mut incomplete = catalog.has_gap(kind);
             let mut changes = Vec::new();
             for (name, item) in shelf.changes_since(sent.as_ref().unwrap_or(&Shelf::default()), &self.zone) {
+                if !batches && relay_stamp::is_stamp(&parse_wire_name(kind, &name)) {
+                    continue;
+                }
                 match item.map(|item| item.bytes(batches, limit)).transpose() {
                     Ok(bytes) => {
                         self.report.note(kind, &name, item.filter(|_| !batches).and_then(Item::lost_on_kuma));
@@ -183,7 +187,7 @@ impl Sender {
         if batches && let Some(last) = responses.last_mut() {
             (last.continued, last.commit_id) =
                 (false, catalog.last_commit.map(|id| id.to_string()).unwrap_or_default());
-            (last.watermark, last.revision) = (self.watermark, catalog.revision);
+            last.watermark = self.watermark;
         }
         responses
     }

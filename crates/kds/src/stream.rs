@@ -43,8 +43,8 @@ pub(crate) fn ended() -> Status {
     Status::unavailable("the other side ended the stream")
 }
 
-fn restored() -> Status {
-    Status::aborted("the sender's database may have been restored, so the sync starts again")
+pub(crate) fn restored() -> Status {
+    Status::aborted("the database may have been restored, so the sync starts again")
 }
 
 pub(crate) fn store_failed(error: ursa_store::Error) -> Status {

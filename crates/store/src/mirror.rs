@@ -43,16 +43,14 @@ pub(crate) struct Mirror {
     published: watch::Sender<Snapshot>,
     /// The last call failed, so the backend may hold something that the mirror lacks.
     in_doubt: bool,
-    /// When the latest call began.
-    asked: Instant,
 }
 
 impl Mirror {
     pub async fn load(backend: Backend) -> Result<Self> {
-        let (feed, asked) = (backend.feed(), Instant::now());
+        let feed = backend.feed();
         let everything = feed.read(None).await?;
         let (position, snapshot, published) = Default::default();
-        let mut mirror = Self { backend, feed, position, snapshot, published, in_doubt: false, asked };
+        let mut mirror = Self { backend, feed, position, snapshot, published, in_doubt: false };
         mirror.absorb(everything);
         METRICS.store_available.set(1.0);
         Ok(mirror)
@@ -98,7 +96,7 @@ impl Mirror {
                 Request::Refresh(reply) => readers.push(reply),
             }
         }
-        self.asked = Instant::now();
+        let started = Instant::now();
         let result = match self.backend.clone() {
             _ if commits.is_empty() => self.read().await.map(|()| Vec::new()),
             Backend::Ledger(ledger) => self.append(&*ledger, commits).await,
@@ -113,7 +111,7 @@ impl Mirror {
         METRICS.store_available.set(result.is_ok().into());
         METRICS.store_errors.inc_by(result.is_err().into());
         if !writers.is_empty() {
-            METRICS.store_write_seconds.observe(self.asked.elapsed().as_secs_f64());
+            METRICS.store_write_seconds.observe(started.elapsed().as_secs_f64());
         }
 
         // A caller that has stopped waiting needs no answer.
@@ -165,7 +163,6 @@ impl Mirror {
     /// A row that is deleted by hand leaves no tombstone, so the next instance to start would differ from this one.
     async fn put_back_lost_rows(&mut self) -> Result<()> {
         let Backend::Ledger(ledger) = self.backend.clone() else { return Ok(()) };
-        self.asked = Instant::now();
         let mut begun = ledger.begin(self.position).await?;
         if let Some(missed) = begun.missed {
             self.absorb(missed);
@@ -244,7 +241,7 @@ impl Mirror {
 
     fn absorb(&mut self, update: Update) {
         self.position = update.position;
-        self.snapshot.absorb(update, self.asked);
+        self.snapshot.absorb(update);
         self.published.send_replace(self.snapshot.clone());
     }
 }

@@ -1,7 +1,6 @@
 use std::{fmt, sync::Arc};
 
 use imbl::{OrdMap, OrdSet, ordmap::DiffItem};
-use tokio::time::Instant;
 use ursa_model::{Key, Kind, Resource, Spec, Str, Typed};
 
 use crate::{
@@ -16,7 +15,6 @@ pub struct Snapshot {
     pub(crate) revision: u64,
     pub(crate) last_authored: Option<Authorship>,
     readings: u32,
-    loaded: Option<(u64, Instant)>,
     tables: OrdMap<Kind, Table>,
     owned: OrdMap<Key, OrdSet<Key>>,
     unreadable: OrdSet<RawKey>,
@@ -88,11 +86,6 @@ impl Snapshot {
     /// Whether the backend has been read whole again since `older`, and so may have gone back in time.
     pub fn may_be_restored_since(&self, older: &Snapshot) -> bool {
         older.readings > 0 && self.readings != older.readings
-    }
-
-    /// The revision at which the backend was last read whole, and when that was asked for.
-    pub fn loaded(&self) -> Option<(u64, Instant)> {
-        self.loaded
     }
 
     pub fn get(&self, key: &Key) -> Option<&Arc<Resource>> {
@@ -201,7 +194,7 @@ impl Snapshot {
     /// The resources of one kind, for a reader that may keep them long and must not keep the rest alive.
     pub fn only(&self, kind: Kind) -> Snapshot {
         let tables = self.tables.get(&kind).map(|table| (kind, table.clone())).into_iter().collect();
-        Self { revision: self.revision, tables, ..Self::default() }
+        Self { revision: self.revision, readings: self.readings, tables, ..Self::default() }
     }
 
     /// What the store would hold after `commit`, without writing anything.
@@ -238,7 +231,7 @@ impl Snapshot {
     }
 
     /// Takes in what a feed read. Resources that did not change keep their identity, even through a relist.
-    pub(crate) fn absorb(&mut self, update: Update, asked: Instant) {
+    pub(crate) fn absorb(&mut self, update: Update) {
         if update.complete {
             let listed: std::collections::BTreeSet<RawKey> = update.rows.iter().map(Row::key).collect();
             let keys = self.iter().map(|resource| &resource.key);
@@ -247,9 +240,6 @@ impl Snapshot {
             }
             self.unreadable.clear();
             self.readings = self.readings.saturating_add(1);
-        }
-        if update.complete || self.loaded.is_none() {
-            self.loaded = Some((update.position.revision, asked));
         }
         for row in update.rows {
             match row {

@@ -90,6 +90,12 @@ async fn a_restore_under_a_running_global_takes_no_zone_back_until_it_is_accepte
     }
 }
 
+async fn knows_later(plane: &ControlPlane) -> anyhow::Result<()> {
+    let ingresses = plane.get_text("/zoneingresses").await?;
+    ensure!(ingresses.contains("later-http"), "{ingresses}");
+    Ok(())
+}
+
 /// No operator writes after the backup, so no zone lacks a commit.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_restored_global_relays_nothing_old_of_a_zone_that_has_yet_to_return() {
@@ -97,12 +103,7 @@ async fn a_restored_global_relays_nothing_old_of_a_zone_that_has_yet_to_return()
         let mut net = Net::start().await;
         let backup = net.postgres.back_up("global").unwrap();
         let _later = net::backend(&net.west, "later").await.unwrap();
-        let east_knows_it = async || {
-            let ingresses = net.east[0].get_text("/zoneingresses").await?;
-            ensure!(ingresses.contains("later-http"), "{ingresses}");
-            Ok(())
-        };
-        eventually(east_knows_it).await.unwrap();
+        eventually(async || knows_later(&net.east[0]).await).await.unwrap();
         net.west.process.kill();
         net.global.iter_mut().filter(|_| stops_first).for_each(|replica| replica.process.kill());
         eventually(async || net.postgres.sql("global", &backup)).await.unwrap();
@@ -112,10 +113,23 @@ async fn a_restored_global_relays_nothing_old_of_a_zone_that_has_yet_to_return()
 
         eventually(async || net.global[0].says("inspect zones", "", 0, "Held back")).await.unwrap();
         eventually(async || net.global[0].says("inspect zones", "", 0, "Offline")).await.unwrap();
-        east_knows_it().await.unwrap();
+        knows_later(&net.east[0]).await.unwrap();
+
+        // Neither side may know it from memory alone.
+        net.global.iter_mut().chain(&mut net.east).for_each(|replica| replica.process.kill());
+        for replica in &mut net.global {
+            replica.start().await.unwrap();
+        }
+        let alarms = |zone: &ControlPlane| zone.process.log().matches("may be from a backup").count();
+        let before = alarms(&net.east[0]);
+        net.east[0].start().await.unwrap();
+        let alarmed = async || (alarms(&net.east[0]) > before).then_some(()).context("east has raised no alarm");
+        eventually(alarmed).await.unwrap();
+        knows_later(&net.east[0]).await.unwrap();
+
         net.west.start().await.unwrap();
         eventually(async || net.global[0].says("status", "", 0, "live")).await.unwrap();
-        east_knows_it().await.unwrap();
+        knows_later(&net.east[0]).await.unwrap();
     }
 }
 
@@ -123,19 +137,8 @@ async fn a_restored_global_relays_nothing_old_of_a_zone_that_has_yet_to_return()
 async fn a_zone_goes_on_at_a_restored_replica_that_started_after_the_others_had_synced() {
     let mut net = Net::start().await;
     let backup = net.postgres.back_up("global").unwrap();
-    // So many that global's revision does not catch up with what east has seen.
-    for seconds in 1..60 {
-        let spec = format!("{{to: [{{targetRef: {{kind: Mesh}}, default: {{idleTimeout: {seconds}s}}}}]}}");
-        let own =
-            format!("{{type: MeshTimeout, mesh: shop, name: own, labels: {{kuma.io/origin: zone}}, spec: {spec}}}");
-        net.west.apply(&own).unwrap();
-    }
     let _later = net::backend(&net.west, "later").await.unwrap();
-    let offers = async |plane: &ControlPlane| {
-        ensure!(plane.get_text("/zoneingresses").await?.contains("later-http"));
-        Ok(())
-    };
-    eventually(async || offers(&net.east[0]).await).await.unwrap();
+    eventually(async || knows_later(&net.east[0]).await).await.unwrap();
     net.kds.aim_at(&[]);
     net.global.iter_mut().for_each(|replica| replica.process.kill());
     net.postgres.sql("global", &backup).unwrap();
@@ -144,12 +147,12 @@ async fn a_zone_goes_on_at_a_restored_replica_that_started_after_the_others_had_
     let first = format!("grpcs://localhost:{}", net.global[0].kds_port);
     net.west.process.set("URSA_MULTIZONE_ZONE_GLOBAL_ADDRESS", first);
     net.west.start().await.unwrap();
-    eventually(async || offers(&net.global[0]).await).await.unwrap();
+    eventually(async || knows_later(&net.global[0]).await).await.unwrap();
     net.global[1].start().await.unwrap();
     net.kds.aim_at(&[net.global[1].kds_port]);
     logged(&net.west, "not connected to global").await;
     eventually(async || net.global[0].says("status", "", 0, "live")).await.unwrap();
-    offers(&net.east[0]).await.unwrap();
+    knows_later(&net.east[0]).await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -17,8 +17,8 @@ use crate::{
     admin::Topic,
     export::Direction,
     greeting::{self, Greeting},
-    last_seen::Homes,
     receiver::Receiver,
+    relay_stamp::Shown,
     sender::{Report, Sender},
     stream::{self, Inbox, store_failed},
     wire::{
@@ -43,20 +43,20 @@ impl KdsSyncService for Server {
         let pass = self.join(&request).await?;
         let (zone, store) = (pass.caller.zone.clone(), &self.0.store);
         let header = |name| request.metadata().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let (last_commit, last_seen) = (header(greeting::LAST_COMMIT_HEADER), header(greeting::LAST_SEEN_HEADER));
         let catalogs = self.0.publisher.subscribe().await.map_err(store_failed)?;
-        let commit_known = match last_commit.parse() {
+        let commit_known = match header(greeting::LAST_COMMIT_HEADER).parse() {
             Ok(id) => store.has_commit(id).await.map_err(store_failed)?,
             Err(_) => true,
         };
 
-        let (homes, mut snapshots) = (Homes::in_doubt(last_seen, &store.snapshot()), store.watch());
-        let must_wait = commit_known && !homes.have_synced(&store.snapshot());
+        let (stamps, mut snapshots) = (Shown::read(header(greeting::RELAY_STAMPS_HEADER)), store.watch());
+        let must_wait = commit_known && !stamps.are_reached(&store.snapshot());
         if must_wait {
-            store.update(|now| Ok::<_, Error>(homes.ask_again(now))).await.map_err(store_failed)?;
+            store.update(|now| Ok::<_, Error>(stamps.seek(now))).await.map_err(store_failed)?;
         }
-        let mut homes_synced = Box::pin(async move { snapshots.wait_for(|now| homes.have_synced(now)).await.is_ok() });
+        let mut homes_synced = Box::pin(async move { snapshots.wait_for(|now| stamps.are_reached(now)).await.is_ok() });
         let is_behind = must_wait && timeout(ZONES_RETURN_WITHIN, &mut homes_synced).await.is_err();
+        // The catalog must show whatever reached those stamps.
         self.0.publisher.refresh();
 
         let (reports, watched) = watch::channel(Report::default());

@@ -12,13 +12,14 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
-use ursa_model::{Key, Str, ZoneInsight, zone::Unsynced};
+use ursa_model::{Key, Spec, Str, Timestamp, ZoneInsight, zone::Unsynced};
 use ursa_store::{Commit, Expect, Snapshot, Store};
 use uuid::Uuid;
 
 use super::insight;
 use crate::{
-    stream::{Inbox, Incoming, store_failed},
+    relay_stamp,
+    stream::{self, Inbox, Incoming, store_failed},
     wire::DeltaResponse,
 };
 
@@ -45,8 +46,7 @@ pub(super) struct Upload {
 impl Uploads {
     pub async fn claim(&self, store: &Store, zone: &Str) -> Result<Upload, Status> {
         let id: Str = Uuid::new_v4().to_string().into();
-        let claim = |insight: &mut ZoneInsight| (insight.upload_id, insight.uploaded_at_revision) = (id.clone(), 0);
-        insight::edit(store, zone, claim).await.map_err(store_failed)?;
+        insight::edit(store, zone, |insight| insight.upload_id = id.clone()).await.map_err(store_failed)?;
         let upload = Upload { zone: zone.clone(), id, superseded: CancellationToken::new() };
         let mut uploads = self.0.lock();
         if !upload.is_current(&store.snapshot()) {
@@ -77,10 +77,16 @@ impl Upload {
         turn: OwnedSemaphorePermit,
     ) -> Result<Infallible, Status> {
         let record = self.record(inbox.store, inbox.unsynced.subscribe(), turn);
+        let opened = inbox.store.snapshot().only(ZoneInsight::kind());
         let guard = |_: &_, snapshot: &Snapshot, commit: &mut Commit| {
+            // A batch would build on what the restore may have taken.
+            if snapshot.may_be_restored_since(&opened) {
+                return Err(stream::restored().into());
+            }
             if !self.is_current(snapshot) {
                 return Err(self.dismissal().into());
             }
+            relay_stamp::raise(&self.zone, Timestamp::now(), snapshot, commit);
             if !commit.is_empty() {
                 let key = Key::global::<ZoneInsight>(self.zone.clone());
                 commit.require(key.clone(), Expect::still(snapshot.get(&key)));
@@ -112,13 +118,10 @@ impl Upload {
     ) -> ursa_store::Result<()> {
         _ = timeout(TURN_LASTS, faults.clone().changed()).await;
         drop(turn);
-        let mut whole_at = None;
         while faults.changed().await.is_ok() {
-            let whole_at = *whole_at.get_or_insert_with(|| store.snapshot().revision());
             let unsynced = faults.borrow_and_update().clone().unwrap_or_default();
             let change = |insight: &mut ZoneInsight| {
                 (insight.unsynced_on_global, insight.proxies_unknown) = (unsynced.clone(), false);
-                insight.uploaded_at_revision = whole_at;
             };
             insight::edit(store, &self.zone, change).await?;
             sleep(RECORD_AT_MOST_EVERY).await;

@@ -1,43 +1,67 @@
 //! A global that is set back by less than an operator's commit.
 
-use std::time::Duration;
-
-use tokio::time::{Instant, advance};
-use ursa_model::{Zone, ZoneIngress, ZoneInsight, label};
+use ursa_model::{DataplaneInsight, Timestamp, ZoneInsight, label};
 use ursa_store::Commit;
 
-use super::{network::store, *};
-use crate::last_seen::{Homes, LastSeen};
+use super::*;
+use crate::{
+    export::Direction,
+    relay_stamp::{self, Shown},
+};
 
-fn copy(home: &str) -> Resource {
-    Resource::new("", home, ZoneIngress::default()).with_labels([(label::ORIGIN, "global"), (label::ZONE, home)])
+fn from_west(resource: Resource) -> Resource {
+    resource.with_labels([(label::ORIGIN, "zone"), (label::ZONE, "west")])
 }
 
-fn synced_at(name: &str, uploaded_at_revision: u64) -> Resource {
-    Resource::new("", name, ZoneInsight { uploaded_at_revision, ..Default::default() })
+/// `global` after a batch from west. Its clock stands still, as one that has been set back might.
+fn after_batch(global: &Snapshot, resources: &[Resource]) -> Snapshot {
+    let mut commit = Commit::new();
+    resources.iter().for_each(|it| _ = commit.put(from_west(it.clone())));
+    relay_stamp::raise("west", Timestamp::UNIX_EPOCH, global, &mut commit);
+    global.preview(commit).unwrap()
 }
 
-#[tokio::test(start_paused = true)]
-async fn only_a_zone_that_saw_more_before_the_database_was_read_waits_and_only_for_those_it_has_copies_from() {
-    let east: Snapshot = [copy("north"), copy("west"), ingress("own")].into_iter().collect();
-    let before = Instant::now();
-    advance(Duration::from_secs(1)).await;
-    let global = store([Resource::new("", "south", Zone::default()), synced_at("west", 0)]).await.snapshot();
-    advance(Duration::from_secs(1)).await;
+/// What a zone shows that has all that `global` offers.
+fn shown_after(global: &Snapshot) -> Shown {
+    let copies = global.iter().filter_map(|it| Direction::Down.export(it, global).unwrap());
+    Shown::read(&Shown::header(&copies.collect()))
+}
 
-    let waits = |revision, at, now: &Snapshot| {
-        !Homes::in_doubt(&LastSeen { revision, at }.header(&east), &global).have_synced(now)
-    };
-    assert!(waits(9, before, &global));
-    assert!(!waits(0, before, &global), "the database had that");
-    assert!(!waits(9, Instant::now(), &global), "another replica has said that since");
-    let one = global.preview(Commit::new().put(synced_at("west", 1))).unwrap();
-    assert!(waits(9, before, &one));
-    assert!(!waits(9, before, &one.preview(Commit::new().put(synced_at("north", 2))).unwrap()));
+fn backup() -> Snapshot {
+    let insight = Resource::new("", "west", ZoneInsight { upload_id: "stream".into(), ..Default::default() });
+    after_batch(&[zone("west", true), insight].into_iter().collect(), &[ingress("first")])
+}
 
-    let homes = Homes::in_doubt(&LastSeen { revision: 9, at: before }.header(&east), &global);
-    assert!(homes.ask_again(&one).is_empty(), "one that is syncing, or has since, is left alone");
-    for malformed in ["", "9", "x y z", "9 99999999999999999999999 1"] {
-        assert_eq!(Homes::in_doubt(malformed, &global), Homes::default());
+#[test]
+fn a_zone_that_has_seen_more_of_another_waits_until_that_one_has_synced() {
+    let later = after_batch(&after_batch(&backup(), &[ingress("second")]), &[ingress("third")]);
+    let shown = shown_after(&later);
+    assert!(shown.are_reached(&later) && shown_after(&backup()).are_reached(&later));
+    assert!(shown.seek(&later).is_empty());
+
+    let busy = (0..9).fold(backup(), |now, n| now.preview(Commit::new().put(timeout(&format!("t{n}"), "1s"))).unwrap());
+    assert!(busy.revision() > later.revision() && !shown.are_reached(&busy));
+    let seeking = busy.preview(shown.seek(&busy)).unwrap();
+    assert_ne!(seeking.typed::<ZoneInsight>("", "west").unwrap().upload_id, "stream");
+    assert!(!shown.are_reached(&seeking));
+    assert!(shown.seek(&seeking).is_empty(), "a second zone does not end west's stream again");
+    assert!(shown.are_reached(&after_batch(&seeking, &[])));
+}
+
+#[test]
+fn nobody_waits_for_what_is_not_relayed_or_for_a_zone_that_was_deleted() {
+    let own = [timeout("own", "1s"), Resource::new("default", "proxy", DataplaneInsight::default())];
+    assert!(shown_after(&after_batch(&backup(), &own)).are_reached(&backup()));
+
+    let deleted = backup().preview(Commit::new().delete(zone("west", true).key)).unwrap();
+    assert!(shown_after(&backup()).are_reached(&deleted));
+    assert_eq!(shown_after(&deleted), Shown::default());
+    assert!(!shown_after(&backup()).are_reached(&Snapshot::default()), "the backup is from before west joined");
+}
+
+#[test]
+fn a_malformed_header_shows_nothing() {
+    for malformed in ["", "9", "x=y z", "=", "9=99999999999999999999999"] {
+        assert_eq!(Shown::read(malformed), Shown::default());
     }
 }

@@ -36,6 +36,11 @@ impl Link {
         record.and_then(|record| serde_json::from_str(&record.config).ok()).unwrap_or_default()
     }
 
+    /// False at first, and from when an operator accepts a stranger until its first batch.
+    pub fn has_joined(&self) -> bool {
+        self.cluster_id.is_some()
+    }
+
     /// Checks a batch's cluster id, and records the batch in the commit that applies it.
     pub fn advance(batch: &Batch, from_ursa: bool, snapshot: &Snapshot, commit: &mut Commit) -> Result<(), Stranger> {
         let mut link = Self::read(snapshot);

@@ -53,15 +53,7 @@ pub async fn run(store: Store, settings: &Settings, admin: &dyn EnvoyAdmin) {
 pub async fn run_over(global: &dyn Dial, store: Store, settings: &Settings, admin: &dyn EnvoyAdmin) {
     let publisher = Publisher::new(store.clone(), Direction::Up(settings.name.clone()));
     let regrouping = regroup::Regrouping::new(&store.snapshot());
-    let session = session::Session {
-        store: &store,
-        settings,
-        global,
-        admin,
-        publisher: &publisher,
-        regrouping,
-        last_seen: Default::default(),
-    };
+    let session = session::Session { store: &store, settings, global, admin, publisher: &publisher, regrouping };
     let reconnect = async {
         let mut backoff = settings.first_backoff;
         loop {

@@ -3,10 +3,9 @@
 use std::{convert::Infallible, error::Error, future::pending, time::Duration};
 
 use futures::{StreamExt, TryStreamExt};
-use parking_lot::Mutex;
 use tokio::{
     sync::{mpsc, watch},
-    time::{Instant, sleep},
+    time::sleep,
 };
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{
@@ -29,8 +28,8 @@ use crate::{
     catalog::Publisher,
     export::Direction,
     greeting::{self, Greeting},
-    last_seen::LastSeen,
     receiver::{Batch, Receiver},
+    relay_stamp::Shown,
     sender::Sender,
     stream::{self, Inbox, Stop, ended, store_failed},
     wire::{
@@ -52,7 +51,6 @@ pub(super) struct Session<'a> {
     pub admin: &'a dyn EnvoyAdmin,
     pub publisher: &'a Publisher,
     pub regrouping: Regrouping,
-    pub last_seen: Mutex<Option<LastSeen>>,
 }
 
 /// An open connection, with the headers that each call carries.
@@ -118,10 +116,10 @@ impl Session<'_> {
         let (answers, requests) = stream::answer_channel(subscriptions);
         let mut request = line.request(requests);
         let now = store.fresh().await.map_err(store_failed)?;
-        let Link { last_commit, .. } = Link::read(&now);
-        let last_seen = self.last_seen.lock().filter(|_| last_commit.is_some()).map(|seen| seen.header(&now));
+        let link = Link::read(&now);
+        let (stamps, last_commit) = (link.has_joined().then(|| Shown::header(&now)), link.last_commit);
         drop(now);
-        for (name, text) in [(greeting::LAST_COMMIT_HEADER, last_commit), (greeting::LAST_SEEN_HEADER, last_seen)] {
+        for (name, text) in [(greeting::LAST_COMMIT_HEADER, last_commit), (greeting::RELAY_STAMPS_HEADER, stamps)] {
             if let Some(value) = text.and_then(|text| text.parse().ok()) {
                 request.metadata_mut().insert(name, value);
             }
@@ -137,18 +135,8 @@ impl Session<'_> {
             Inbox { store, zone, direction, receiver, answers: answers.clone(), unsynced, drift_check_interval };
         let mut responses = left_out::watch(responses, zone, &answers, !is_ursa);
         let guard = |batch: &Batch, snapshot: &_, commit: &mut Commit| {
-            let is_change = !commit.is_empty();
             Link::advance(batch, is_ursa, snapshot, commit)?;
-            if lost_commit {
-                return Err(Stranger::LostCommit.into());
-            }
-            let last_seen = &mut *self.last_seen.lock();
-            let is_lower = last_seen.is_some_and(|seen| seen.revision > batch.revision);
-            // A batch without a watermark is a second try at what was refused.
-            if batch.watermark.is_some() && (is_change || is_lower) {
-                *last_seen = Some(LastSeen { revision: batch.revision, at: Instant::now() });
-            }
-            Ok(())
+            if lost_commit { Err(Stranger::LostCommit.into()) } else { Ok(()) }
         };
         let stopped = tokio::select! {
             stopped = inbox.receive(&mut responses, guard) => stopped,

@@ -25,8 +25,6 @@ records! {
         pub unsynced_on_global: Vec<Unsynced>,
         /// The one stream whose resources global takes.
         pub upload_id: Str,
-        /// Global's revision when that stream had brought all of them. Absent until then.
-        pub uploaded_at_revision: u64,
         /// The zone went silent. Until it has synced again, global shows its proxies as offline without knowing.
         pub proxies_unknown: bool,
     }
