@@ -15,7 +15,7 @@ use tokio::{
 };
 use ursa_model::{Key, Resource, Str};
 use ursa_store::{
-    Change, Error, Feed, Fence, Instance, Ledger, Membership, Result,
+    Authorship, Change, Error, Feed, Fence, Instance, Ledger, Membership, Result,
     backend::{Begun, Entry, Position, Row, Transaction, Update},
     history::{Edit, Log, Logged, Topic},
 };
@@ -45,7 +45,8 @@ struct Tables {
     deleted: BTreeMap<Key, Instant>,
     position: Position,
     written: Instant,
-    authored: Vec<Logged>,
+    /// The operators' commits, each with its edits.
+    authored: Vec<(Authorship, Vec<Change>)>,
     fence: Fence,
     leader: Option<(Str, Instant)>,
     listed_until: BTreeMap<Str, Instant>,
@@ -118,15 +119,14 @@ impl Database {
             (after, None) => after.map(|_| Row::Deleted(key.into())),
         };
         let rows = rows.iter().filter_map(row).collect();
-        let last_authored = authored.last().map(|commit| commit.authorship.clone());
+        let last_authored = authored.last().map(|(authorship, _)| authorship.clone());
         Update { position: *position, complete: after.is_none(), rows, last_authored }
     }
 
     fn append(&self, writer: &Client, entries: &[Entry], position: Position) {
         let (world, mut tables) = (&self.world, self.tables.lock());
         for entry @ Entry { revision, authorship, changes } in entries {
-            let outcomes = entry.edits().map(|change| (change.key().clone(), change.outcome())).collect();
-            tables.authored.extend(authorship.clone().map(|authorship| Logged { authorship, outcomes }));
+            tables.authored.extend(authorship.clone().map(|authorship| (authorship, entry.edits().cloned().collect())));
             for change in changes {
                 let (key, verb) = (change.key(), if change.new.is_some() { "puts" } else { "deletes" });
                 tables.rows.insert(key.clone(), (*revision, change.new.clone()));
@@ -240,23 +240,29 @@ impl Ledger for Session {
         Ok(Begun { transaction: Box::new(Writer { client: client.clone(), lock, ends }), missed, fence })
     }
 
-    async fn history(&self, _: Topic<'_>) -> Result<Vec<Edit>> {
-        Err(Error::NoLedger)
+    async fn history(&self, topic: Topic<'_>) -> Result<Vec<Edit>> {
+        let read = async {
+            let authored = &self.0.database.tables.lock().authored;
+            let all = authored.iter().rev().flat_map(|(by, edits)| edits.iter().map(move |change| (by, change)));
+            let wanted = all.filter(|(by, change)| topic.covers(by.revision, change));
+            wanted.map(|(by, change)| Edit { authorship: by.clone(), change: change.clone() }).collect()
+        };
+        self.0.call(read).await
     }
 
     async fn log(&self, revisions: Range<u64>, most: usize) -> Result<Log> {
         let read = async {
             let authored = &self.0.database.tables.lock().authored;
-            let wanted = authored.iter().rev().filter(|it| revisions.contains(&it.authorship.revision));
-            wanted.filter(|it| !it.outcomes.is_empty()).take(most).cloned().collect()
+            let wanted =
+                authored.iter().rev().filter(|(by, edits)| revisions.contains(&by.revision) && !edits.is_empty());
+            let outcomes = |edits: &[Change]| edits.iter().map(|it| (it.key().clone(), it.outcome())).collect();
+            wanted.take(most).map(|(by, edits)| Logged { authorship: by.clone(), outcomes: outcomes(edits) }).collect()
         };
         Ok(Log { commits: self.0.call(read).await?, forgotten: 0 })
     }
 
     async fn has_commit(&self, id: Uuid) -> Result<bool> {
-        self.0
-            .call(async { self.0.database.tables.lock().authored.iter().any(|commit| commit.authorship.id == id) })
-            .await
+        self.0.call(async { self.0.database.tables.lock().authored.iter().any(|(by, _)| by.id == id) }).await
     }
 }
 

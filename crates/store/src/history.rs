@@ -28,7 +28,7 @@ pub enum Topic<'a> {
 }
 
 impl Topic<'_> {
-    pub(crate) fn covers(self, revision: u64, change: &Change) -> bool {
+    pub fn covers(self, revision: u64, change: &Change) -> bool {
         let key = change.key();
         match self {
             Self::Resource(wanted) => key == wanted,

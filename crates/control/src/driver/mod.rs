@@ -25,7 +25,7 @@ use ursa_model::Key;
 use ursa_store::Store;
 use ursa_translate::{Hashed, Installation, Node, Proxy, Purpose, Translation};
 use worker::{Command, Worker};
-pub use written::Written;
+pub use written::{Steps, Written};
 
 /// They share one lock, so more would mostly wait.
 const MOST_TRANSLATORS: usize = 4;
@@ -49,8 +49,8 @@ pub(crate) struct Brief {
     pub writes: Vec<(Key, u64)>,
     /// Every earlier commit counts too.
     pub is_cumulative: bool,
-    /// What the operator's commit wrote.
-    pub written: Written,
+    /// What the operator's commit did.
+    pub steps: Steps,
 }
 
 /// The proxies that an instance answers for, and what to look for in their trails.

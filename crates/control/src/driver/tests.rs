@@ -3,7 +3,7 @@ use std::future;
 use serde_json::json;
 use ursa_envoy::{Caller, Holding, ResourceType};
 use ursa_model::{Dataplane, Mesh, Registry, Resource, Secret, Spec, Timestamp, core_kinds, status::Lag};
-use ursa_store::{Commit, Snapshot, journal::Trace};
+use ursa_store::{Commit, Snapshot, history::Topic, journal::Trace};
 use ursa_translate::{World, envoy::endpoint::ClusterLoadAssignment};
 
 use super::{certificates::Signer, served::Served, worker::Outcome, *};
@@ -86,53 +86,89 @@ async fn a_proxy_whose_resource_comes_back_is_behind_on_what_changed_meanwhile()
     let missed = store.put(dataplane("db", "127.0.0.3")).await.unwrap().revision;
     driver.caught_up().await;
     store.put(dataplane("web", "127.0.0.2")).await.unwrap();
-    assert_eq!(lag(&driver, missed, Written::default()).await, Some(Lag::Unanswered));
+    assert_eq!(lag(&driver, missed, Steps::default()).await, Some(Lag::Unanswered));
 }
 
-async fn lag(driver: &Driver, revision: u64, written: Written) -> Option<Lag> {
-    let brief = Brief { revisions: Trace::at(revision).revisions, written, ..Brief::default() };
+async fn lag(driver: &Driver, revision: u64, steps: Steps) -> Option<Lag> {
+    let brief = Brief { revisions: Trace::at(revision).revisions, steps, ..Brief::default() };
     let Survey { trails, sought } = driver.survey(brief).await.unwrap();
     trails[0].lag(&sought, false)
 }
 
-#[tokio::test]
-async fn a_change_that_is_undone_before_it_is_translated_waits_for_whoever_lacks_the_one_before() {
-    let store = store_with_web(json!({})).await;
-    let driver = Driver::in_task(&store, Installation::default(), future::ready(()));
-    let mut web = attach_web(&driver);
-    let accept_all = |web: &Attachment| {
-        let (trail, serial) = (web.trail.borrow().clone().unwrap(), web.config.borrow().as_ref().unwrap().serial);
-        trail.holds(0, ResourceType::ALL.map(|of| Holding::whole(of, serial)).into());
-    };
-    let only = |name: &str| Written::of_keys([Key::of::<Dataplane>("demo", name)].iter(), &store.snapshot());
-    web.config.changed().await.unwrap();
-    accept_all(&web);
-    let together: Commit =
-        Commit::new().put(dataplane("db", "127.0.0.3")).put(dataplane("sibling", "127.0.0.9")).into();
-    store.commit(together).await.unwrap();
-    driver.caught_up().await;
+/// A proxy that has accepted its first configuration, and lacks one commit to both `db` and `sibling`.
+struct Lagging {
+    store: Store,
+    driver: Driver,
+    web: Attachment,
+}
 
-    // Commits that arrive together are published together.
-    let (change, undoing) =
-        tokio::join!(store.put(dataplane("db", "127.0.0.4")), store.put(dataplane("db", "127.0.0.3")));
-    let pair = [change.unwrap().revision, undoing.unwrap().revision];
-    for revision in pair {
-        assert_eq!(lag(&driver, revision, Written::default()).await, None, "translation saw no change");
-        assert_eq!(lag(&driver, revision, only("db")).await, Some(Lag::Unanswered));
-        assert_eq!(lag(&driver, revision, only("another")).await, None);
+impl Lagging {
+    async fn new() -> Self {
+        let store = store_with_web(json!({})).await;
+        let driver = Driver::in_task(&store, Installation::default(), future::ready(()));
+        let mut this = Self { web: attach_web(&driver), store, driver };
+        this.web.config.changed().await.unwrap();
+        this.accept_all();
+        this.apply([dataplane("db", "127.0.0.3"), dataplane("sibling", "127.0.0.9")]).await;
+        this.driver.caught_up().await;
+        this
     }
-    let calling_nobody =
-        json!({"networking": {"address": "127.0.0.3", "inbound": [{"port": 80, "tags": {"kuma.io/service": "db"}}]}});
-    let harmless = store.put(resource::<Dataplane>("demo", "db", calling_nobody)).await.unwrap();
-    assert_eq!(lag(&driver, harmless.revision, only("db")).await, None, "it may be the sibling that web lacks");
 
-    accept_all(&web);
-    store.put(dataplane("db", "127.0.0.5")).await.unwrap();
-    assert_eq!(lag(&driver, pair[0], only("db")).await, None, "a later change does not count");
-    let mut quiet = dataplane("db", "127.0.0.5");
-    quiet.spec = quiet.spec.edited(|db: &mut Dataplane| db.networking.outbound.clear());
-    let harmless = store.put(quiet).await.unwrap();
-    assert_eq!(lag(&driver, harmless.revision, only("db")).await, Some(Lag::Unanswered), "it is db that web lacks");
+    fn accept_all(&self) {
+        let (trail, serial) = (self.web.trail.borrow().clone(), self.web.config.borrow().as_ref().unwrap().serial);
+        trail.unwrap().holds(0, ResourceType::ALL.map(|of| Holding::whole(of, serial)).into());
+    }
+
+    async fn apply<const N: usize>(&self, resources: [Resource; N]) -> u64 {
+        let mut commit = Commit::new();
+        resources.into_iter().for_each(|resource| _ = commit.by("ann").put(resource));
+        self.store.commit(commit).await.unwrap().revision
+    }
+
+    async fn lag(&self, revision: u64) -> Option<Lag> {
+        let edits = self.store.edits(Topic::Commit(revision)).await.unwrap();
+        lag(&self.driver, revision, Steps::of(edits.iter().map(|edit| &edit.change))).await
+    }
+}
+
+/// It differs from [`dataplane`] in nothing that a caller is told.
+fn calling_nobody(name: &str, address: &str) -> Resource {
+    let usual = dataplane(name, address);
+    Resource { spec: usual.spec.clone().edited(|it: &mut Dataplane| it.networking.outbound.clear()), ..usual }
+}
+
+#[tokio::test]
+async fn a_change_that_is_undone_wholly_or_partly_before_it_is_translated_waits_for_whoever_lacks_the_one_before() {
+    for undoing in [dataplane, calling_nobody] {
+        for (name, address, expected) in [("db", "127.0.0.3", Some(Lag::Unanswered)), ("other", "127.0.0.8", None)] {
+            let proxy = Lagging::new().await;
+            proxy.apply([dataplane("other", "127.0.0.8")]).await;
+            proxy.driver.caught_up().await;
+            // Commits that arrive together are published together.
+            let pair = tokio::join!(proxy.apply([dataplane(name, "127.0.0.4")]), proxy.apply([undoing(name, address)]));
+            for revision in [pair.0, pair.1] {
+                assert_eq!(lag(&proxy.driver, revision, Steps::default()).await, None, "translation saw no change");
+                assert_eq!(proxy.lag(revision).await, expected);
+            }
+            proxy.accept_all();
+            proxy.apply([dataplane(name, "127.0.0.5")]).await;
+            assert_eq!(proxy.lag(pair.0).await, None, "a later change does not count");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_harmless_change_waits_only_for_whoever_surely_lacks_an_earlier_one_to_the_same_resource() {
+    let proxy = Lagging::new().await;
+    let (harmless, _) =
+        tokio::join!(proxy.apply([calling_nobody("db", "127.0.0.3")]), proxy.apply([dataplane("other", "127.0.0.8")]));
+    assert_eq!(proxy.lag(harmless).await, None, "it may be the sibling that web lacks");
+
+    proxy.accept_all();
+    proxy.apply([dataplane("db", "127.0.0.5")]).await;
+    proxy.driver.caught_up().await;
+    let harmless = proxy.apply([calling_nobody("db", "127.0.0.5")]).await;
+    assert_eq!(proxy.lag(harmless).await, Some(Lag::Unanswered), "it is db that web lacks");
 }
 
 async fn store_with_brief_certificates() -> Store {

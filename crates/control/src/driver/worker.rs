@@ -26,7 +26,7 @@ use super::{
     lookups::Resolver,
     served::{Served, Subscriber},
     trail::{Bell, Cause, Sought},
-    written::{Sightings, Written},
+    written::{Sightings, Steps},
 };
 use crate::revisions::blame;
 
@@ -165,13 +165,13 @@ impl Worker {
         }
     }
 
-    fn sought(&self, Brief { mut revisions, writes, is_cumulative, written }: Brief) -> Sought {
+    fn sought(&self, Brief { mut revisions, writes, is_cumulative, steps }: Brief) -> Sought {
         let latest = self.applied.revision();
         revisions.extend(self.batches.iter().flat_map(|batches| batches.locate(&writes, latest)));
         revisions.extend(is_cumulative.then_some(0..latest + 1));
         let until = revisions.iter().map(|revisions| revisions.end).max().unwrap_or(latest + 1);
         let commits = Trace { revisions, ..Trace::default() };
-        Sought { unseen: self.sightings.unseen(&written, &commits), commits, written, until }
+        Sought { unseen: self.sightings.unseen(&steps, &commits), commits, written: steps.written(), until }
     }
 
     pub fn inspect<T>(&mut self, read: impl FnOnce(&View<'_>) -> T) -> T {
@@ -200,9 +200,9 @@ impl Worker {
             let first = if latest.may_be_restored_since(&self.applied) { 0 } else { self.applied.revision() + 1 };
             let revisions = first..latest.revision() + 1;
             let suspects = changes.as_slice().iter().map(Change::key).filter(|key| blame::is_suspect(key));
-            let written = Written::of_changes(changes.as_slice());
-            self.cause = self.cause.and(&Cause::new(revisions.clone(), suspects.cloned()).writing(written.clone()));
-            self.sightings.record(revisions.clone(), written);
+            let steps = Steps::of(changes.as_slice());
+            self.cause = self.cause.and(&Cause::new(revisions.clone(), suspects.cloned()).writing(steps.written()));
+            self.sightings.record(revisions.clone(), steps);
             // The first batch is the whole store.
             if let Some(batches) = self.batches.as_mut().filter(|_| self.applied.revision() > 0) {
                 batches.record(revisions, changes.as_slice());

@@ -42,8 +42,8 @@ impl Global {
         // Only an operator's commit moves a zone's watermark.
         let watermark = now.last_authored().map_or(0, |commit| commit.revision).min(revision.unwrap_or(u64::MAX));
         drop(now);
-        let written = match revision {
-            Some(revision) => super::written_in(&self.store, revision, true).await?,
+        let steps = match revision {
+            Some(revision) => super::steps_in(&self.store, revision, true).await?,
             None => Default::default(),
         };
 
@@ -51,8 +51,7 @@ impl Global {
         loop {
             let (seen, ends) = (self.store.snapshot().only(ZoneInsight::kind()), deadline.min(Instant::now() + ROUND));
             let wait = ends.saturating_duration_since(Instant::now());
-            let inquiry =
-                Inquiry { revision: watermark, written: written.clone(), everything: revision.is_none(), wait };
+            let inquiry = Inquiry { revision: watermark, steps: steps.clone(), everything: revision.is_none(), wait };
             let open: Vec<&Str> =
                 zones.iter().filter(|zone| known.get(zone).is_none_or(|it| it.state == State::Pending)).collect();
             let answers: Vec<_> = open.iter().map(|zone| self.of_zone(&seen, zone, inquiry.clone())).collect();

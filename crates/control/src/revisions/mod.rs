@@ -15,11 +15,11 @@ pub use replica::accepted_here;
 pub use roster::proxy_kinds;
 use serde::{Deserialize, Serialize};
 pub use standing::{Rejections, Standing, listed_in};
-use ursa_model::{GlobalSecret, Key, label};
-use ursa_store::{Snapshot, Store};
+use ursa_model::{GlobalSecret, label};
+use ursa_store::{Change, Snapshot, Store, history::Topic};
 pub use zone::Zone;
 
-use crate::driver::Written;
+use crate::driver::Steps;
 
 /// The longest that one round of questions waits. A longer wait is several rounds.
 const ROUND: Duration = Duration::from_secs(1);
@@ -28,7 +28,7 @@ const AT_LEAST: Duration = Duration::from_millis(250);
 /// How many different rejections are told of a zone, or of a resource.
 const MOST_REJECTIONS: usize = 20;
 /// As many as one apply has. It keeps a question within what Kubernetes takes in one object.
-const MOST_WRITTEN: usize = 20_000;
+const MOST_STEPS: usize = 20_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -44,23 +44,22 @@ pub enum Error {
 pub struct Inquiry {
     /// Global's revision.
     pub revision: u64,
-    /// What it wrote.
-    pub written: Written,
+    /// What it did.
+    pub steps: Steps,
     /// It is about everything up to the revision, and all that the zone has written itself.
     pub everything: bool,
     /// How long the zone may keep an answer back while it is pending.
     pub wait: Duration,
 }
 
-/// The resources that an operator wrote in `revision`, as far as a zone's proxies can depend on them.
-async fn written_in(store: &Store, revision: u64, on_global: bool) -> Result<Written, ursa_store::Error> {
-    let log = store.log(revision..revision.saturating_add(1), 1).await?;
-    let keys = log.commits.iter().flat_map(|commit| &commit.outcomes).map(|(key, _)| key);
-    let now = store.snapshot();
-    let stays =
-        |key: &Key| !key.kind.flow.down || now.get(key).is_some_and(|it| it.labels.has(label::KDS_SYNC, "disabled"));
-    let keys = keys.filter(|key| !(key.kind.is::<GlobalSecret>() || on_global && stays(key)));
-    Ok(Written::of_keys(keys.take(MOST_WRITTEN), &now))
+/// What an operator did in `revision`, as far as a zone's proxies can depend on it.
+async fn steps_in(store: &Store, revision: u64, on_global: bool) -> Result<Steps, ursa_store::Error> {
+    let edits = store.edits(Topic::Commit(revision)).await?;
+    let stays = |change: &Change| {
+        !change.key().kind.flow.down || change.sides().all(|it| it.labels.has(label::KDS_SYNC, "disabled"))
+    };
+    let counts = |change: &&Change| !(change.key().kind.is::<GlobalSecret>() || on_global && stays(change));
+    Ok(Steps::of(edits.iter().map(|edit| &edit.change).filter(counts).take(MOST_STEPS)))
 }
 
 /// A snapshot that includes `revision`.

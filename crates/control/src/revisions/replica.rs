@@ -12,7 +12,7 @@ use ursa_model::{
 use ursa_store::{Snapshot, Store, journal::Trace};
 
 use super::{MOST_REJECTIONS, blame};
-use crate::driver::{Brief, Driver, Survey, Trail, Written};
+use crate::driver::{Brief, Driver, Steps, Survey, Trail};
 
 /// These two keep a check and a report within what Kubernetes takes in one object.
 const MOST_WRITES: usize = 2000;
@@ -38,8 +38,8 @@ pub(super) struct Check {
     writes: Vec<(Name, u64, Option<u64>)>,
     /// There too, if the writes are not all known: a digest of what operators have written.
     digest: Option<u64>,
-    /// What the operator's commit wrote.
-    written: Written,
+    /// What the operator's commit did.
+    steps: Steps,
     /// Every earlier commit counts too.
     is_cumulative: bool,
     /// So does whatever a proxy refuses, whenever that came.
@@ -61,9 +61,9 @@ pub(super) struct Report {
 
 impl Check {
     /// For the instance that counted the revisions of `commits`, or that shares its ledger.
-    pub fn by_revision(commits: &Trace, is_cumulative: bool, written: Option<Written>) -> Self {
-        let (with_troubles, written) = (written.is_none(), written.unwrap_or_default());
-        Self { revisions: commits.revisions.clone(), written, is_cumulative, with_troubles, ..Self::default() }
+    pub fn by_revision(commits: &Trace, is_cumulative: bool, steps: Option<Steps>) -> Self {
+        let (with_troubles, steps) = (steps.is_none(), steps.unwrap_or_default());
+        Self { revisions: commits.revisions.clone(), steps, is_cumulative, with_troubles, ..Self::default() }
     }
 
     /// The same check for another instance on an object store, where watches bring the kinds in any order.
@@ -154,8 +154,8 @@ async fn translated(store: &Store, driver: &Driver, check: &Check) -> Option<Sur
     let registry = store.registry();
     store.watch().wait_for(|now| check.is_stored(registry, now)).await.ok()?;
     let writes = check.writes.iter().filter_map(|(name, replaced, _)| Some((key_of(registry, name)?, *replaced)));
-    let Check { revisions, written, is_cumulative, .. } = check.clone();
-    driver.survey(Brief { revisions, writes: writes.collect(), is_cumulative, written }).await.ok()
+    let Check { revisions, steps, is_cumulative, .. } = check.clone();
+    driver.survey(Brief { revisions, writes: writes.collect(), is_cumulative, steps }).await.ok()
 }
 
 fn describe<'a>(laggards: impl Iterator<Item = (&'a Trail, Lag)>, store: &Store, driver: &Driver) -> Report {

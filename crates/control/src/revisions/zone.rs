@@ -17,7 +17,7 @@ use super::{
     replica::{self, Check, Report},
     roster,
 };
-use crate::driver::{Driver, Written};
+use crate::driver::{Driver, Steps};
 
 /// What another replica gets, beyond the wait, to read a question and to write its answer.
 const POST_TAKES: Duration = Duration::from_secs(2);
@@ -92,27 +92,29 @@ impl Zone {
     }
 
     /// Answers global. Only the leader is asked.
-    pub async fn answer(&self, Inquiry { revision, written, everything, wait }: Inquiry) -> ZoneStatus {
+    pub async fn answer(&self, Inquiry { revision, steps, everything, wait }: Inquiry) -> ZoneStatus {
         let deadline = Instant::now() + wait.min(ROUND);
         let watermarks = &self.store.journal().watermarks;
         let Ok(imported) = timeout_at(patiently(deadline), watermarks.imported(revision)).await else {
             return self.pending("it has not received the change");
         };
         match everything {
-            true => self.judge(None, None, watermarks.refused(), deadline).await,
-            false => self.judge(imported.trace, Some(written), imported.refused, deadline).await,
+            true => self.of_everything(deadline).await,
+            false => self.judge(imported.trace, Some(steps), imported.refused, deadline).await,
         }
     }
 
     async fn of_own(&self, revision: Option<u64>, wait: Duration) -> ZoneStatus {
         let deadline = Instant::now() + wait;
-        let Some(revision) = revision else {
-            return self.judge(None, None, self.store.journal().watermarks.refused(), deadline).await;
-        };
-        match super::written_in(&self.store, revision, false).await {
-            Ok(written) => self.judge(Some(Trace::at(revision)), Some(written), Vec::new(), deadline).await,
+        let Some(revision) = revision else { return self.of_everything(deadline).await };
+        match super::steps_in(&self.store, revision, false).await {
+            Ok(steps) => self.judge(Some(Trace::at(revision)), Some(steps), Vec::new(), deadline).await,
             Err(_) => self.pending("it cannot read its store"),
         }
+    }
+
+    async fn of_everything(&self, deadline: Instant) -> ZoneStatus {
+        self.judge(None, None, self.store.journal().watermarks.refused(), deadline).await
     }
 
     async fn ask_leader(&self, revision: Option<u64>, wait: Duration) -> ZoneStatus {
@@ -121,11 +123,11 @@ impl Zone {
         answers.pop_first().map_or_else(|| self.pending("waiting for its leader"), |(_, status)| status)
     }
 
-    /// Without a `cause`, answers for all that has been stored. Without `written`, the question is about no one revision.
+    /// Without a `cause`, answers for all that has been stored. Without `steps`, the question is about no one revision.
     async fn judge(
         &self,
         cause: Option<Trace>,
-        written: Option<Written>,
+        steps: Option<Steps>,
         refused: Vec<Unsynced>,
         deadline: Instant,
     ) -> ZoneStatus {
@@ -133,7 +135,7 @@ impl Zone {
         let is_cumulative = cause.is_none();
         let cause = cause.unwrap_or_else(|| Trace::at(self.store.snapshot().revision()));
         let mut status = match timeout_at(patiently(deadline), self.store.journal().settled(&cause)).await {
-            Ok(commits) => self.follow(&commits, Check::by_revision(&commits, is_cumulative, written), deadline).await,
+            Ok(commits) => self.follow(&commits, Check::by_revision(&commits, is_cumulative, steps), deadline).await,
             Err(_) => self.pending("its controllers are at work"),
         };
         for unsynced in &refused {

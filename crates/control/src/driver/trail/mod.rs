@@ -69,7 +69,7 @@ pub struct Sought {
     pub commits: Trace,
     /// What they wrote. An earlier change counts too if it was to nothing else.
     pub written: Written,
-    /// The part that translation did not see change. Any earlier change that may have been to that counts.
+    /// The part that translation did not see change as they changed it. Any earlier change that may have been to that counts.
     pub unseen: Written,
     /// The first revision that is not earlier.
     pub until: u64,

@@ -113,7 +113,7 @@ fn a_proxy_that_never_answers_holds_little_and_is_still_behind_on_everything() {
 
 #[test]
 fn a_change_that_mends_a_refused_one_is_not_itself_refused() {
-    let (proxy, written) = (Proxy::settled(), Written::from(vec![7]));
+    let (proxy, written) = (Proxy::settled(), Written::from_iter([7]));
     proxy.publish(2, ["bad", ""], 0);
     proxy.0.state.lock().debts[0].cause.written = Some(written.clone());
     proxy.reject(2, "a");
