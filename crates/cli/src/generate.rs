@@ -138,7 +138,7 @@ pub fn run(session: &Session, command: Command) -> Result<()> {
 impl Signing {
     fn issue(&self, session: &Session, kind: &str, mut request: Value, claims: &impl Serialize) -> Result<()> {
         let token = if let (Some(path), Some(kid)) = (&self.signing_key_path, &self.kid) {
-            token::issue(claims, &load_key(path)?, kid, Timestamp::now(), self.valid_for)?
+            token::issue(claims, (&load_key(path)?, kid), None, Timestamp::now(), self.valid_for)?
         } else {
             request["validFor"] = format!("{}s", self.valid_for.as_secs()).into();
             String::from_utf8(session.client()?.post(&["tokens", kind], &[], request.to_string())?)?

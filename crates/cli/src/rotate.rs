@@ -17,11 +17,7 @@ use ursa_model::{
     rotation::{KeyType, RotationProgress, RotationRequest, Stage},
 };
 
-use crate::{
-    client::Client,
-    output::{note, print},
-    session::Session,
-};
+use crate::{client::Client, output::print, session::Session};
 
 const BETWEEN_REPORTS: &str = "2s";
 
@@ -71,6 +67,9 @@ pub struct Signing {
     /// Make no key, and delete all but the newest. That ends their tokens, and the streams that use them
     #[arg(long)]
     retire: bool,
+    /// Retire them even if a zone may lack the newest. It takes no token made from then on until it is back
+    #[arg(long, requires = "retire")]
+    force: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -164,6 +163,12 @@ impl Signing {
         let newest = keys.pop().map_or(0, |(serial, _)| serial);
         if self.retire {
             ensure!(!keys.is_empty(), "there is no earlier key to retire");
+            let absent = if self.force { Vec::new() } else { self.absent_zones(client)? };
+            ensure!(
+                absent.is_empty(),
+                "these zones are not syncing, and may depend on an earlier key: {}. Wait for them, or use --force",
+                absent.join(", ")
+            );
             return keys.iter().try_for_each(|(_, name)| secrets.delete(name));
         }
 
@@ -171,13 +176,17 @@ impl Signing {
         secrets.put(&format!("{prefix}{serial}"), SigningKey::generate_pem()?.as_bytes())?;
         if self.tokens == Tokens::User {
             secrets.renew_admin_token()?;
-        } else {
-            let zones: Vec<Item> = client.list(&["zones", "_overview"], &[])?.parse()?;
-            for zone in zones.iter().filter(|zone| !zone.zone_insight.is_online()) {
-                note(format!("Zone {} is offline, and takes tokens from the new key only once it is back.", zone.name));
-            }
         }
         print("Replace the tokens that are in use, then run this again with --retire.\n")
+    }
+
+    fn absent_zones(&self, client: &Client) -> Result<Vec<String>> {
+        if self.tokens == Tokens::User {
+            return Ok(Vec::new());
+        }
+        let zones: Vec<Item> = client.list(&["zones", "_overview"], &[])?.parse()?;
+        let is_absent = |zone: &Item| !zone.zone_insight.is_online() || !zone.zone_insight.held_back.is_empty();
+        Ok(zones.into_iter().filter(is_absent).map(|zone| zone.name).collect())
     }
 }
 

@@ -51,7 +51,7 @@ fn a_token_verifies_with_its_own_key_and_in_its_own_time() {
     let pem = SigningKey::generate_pem().unwrap();
     let key = SigningKey::load(pem.as_bytes()).unwrap();
     let claims = ZoneClaims { zone: "east".into(), scope: vec!["cp".into()] };
-    let token = issue(&claims, &key, "7", NOW, HOUR).unwrap();
+    let token = issue(&claims, (&key, "7"), None, NOW, HOUR).unwrap();
     assert_eq!(key_id(&token).unwrap(), "7");
 
     let bare = pem::parse(&pem).unwrap().into_contents();

@@ -12,6 +12,8 @@ use crate::{Error, SigningKey, VerifyingKey};
 const CLOCK_SKEW: i64 = 5;
 /// A token is taken this many seconds early, since its issuer's clock may be ahead.
 const EARLY_USE: i64 = 300;
+/// In a token's header: another key's signature of the same payload, as a JWS with that left out.
+const COSIGNATURE: &str = "ursa-cosignature";
 
 /// Every claim that is not empty must fit the proxy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +59,13 @@ pub struct Token<C> {
     pub not_before: Option<i64>,
     #[serde(rename = "iat")]
     pub issued: Option<i64>,
+    /// The key that it was verified by.
+    #[serde(skip)]
+    pub key_id: String,
 }
+
+/// A key with its serial number.
+pub type Signer<'a> = (&'a SigningKey, &'a str);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Invalid {
@@ -71,20 +79,36 @@ pub enum Invalid {
     NotYetValid,
 }
 
+/// With a `cosigner`, the token is also taken by a verifier that has only that key.
 pub fn issue(
     claims: &impl Serialize,
-    key: &SigningKey,
-    key_id: &str,
+    signer: Signer<'_>,
+    cosigner: Option<Signer<'_>>,
     now: Timestamp,
     valid_for: Duration,
 ) -> Result<String, Error> {
     let backdated = Some(now.as_second() - CLOCK_SKEW);
     let expires = Some(now.checked_add(valid_for).map_err(|_| Error::Lifetime)?.as_second());
-    let token =
-        Token { claims, id: uuid::Uuid::new_v4().to_string(), expires, not_before: backdated, issued: backdated };
-    let mut header = Header::new(Algorithm::RS256);
-    header.kid = Some(key_id.to_owned());
-    Ok(jsonwebtoken::encode(&header, &token, &key.key)?)
+    let id = uuid::Uuid::new_v4().to_string();
+    let token = Token { claims, id, expires, not_before: backdated, issued: backdated, key_id: String::new() };
+    let sign = |(key, key_id): Signer<'_>, cosignature: Option<String>| {
+        let mut header = Header::new(Algorithm::RS256);
+        header.kid = Some(key_id.to_owned());
+        cosignature.into_iter().for_each(|it| header.extras.insert(COSIGNATURE, it));
+        jsonwebtoken::encode(&header, &token, &key.key)
+    };
+    let cosigned = cosigner.map(|cosigner| sign(cosigner, None)).transpose()?;
+    Ok(sign(signer, cosigned.and_then(|it| with_payload(&it, "")))?)
+}
+
+/// The same token as its cosigner signed it. Nothing is verified.
+pub fn cosigned(token: &str) -> Option<String> {
+    let cosignature: String = jsonwebtoken::decode_header(token).ok()?.extras.get(COSIGNATURE).ok()??;
+    with_payload(&cosignature, token.split('.').nth(1)?)
+}
+
+fn with_payload(token: &str, payload: &str) -> Option<String> {
+    Some([token.split_once('.')?.0, payload, token.rsplit_once('.')?.1].join("."))
 }
 
 /// Which key the token claims to be signed by.
@@ -104,7 +128,7 @@ pub fn verify<C: DeserializeOwned>(token: &str, key: &VerifyingKey, now: Timesta
     validation.required_spec_claims.clear();
     (validation.validate_exp, validation.validate_nbf, validation.validate_aud) = (false, false, false);
     let token = match jsonwebtoken::decode::<Token<C>>(token, &key.0, &validation) {
-        Ok(decoded) => decoded.claims,
+        Ok(decoded) => Token { key_id: decoded.header.kid.unwrap_or_default(), ..decoded.claims },
         Err(error) if matches!(error.kind(), ErrorKind::InvalidSignature) => return Err(Invalid::Signature),
         Err(_) => return Err(Invalid::Malformed),
     };

@@ -13,8 +13,8 @@ use crate::tokens::{DataplaneClaims, Realm, Token, Tokens, ZoneClaims};
 /// A verified token.
 pub enum Credential {
     NotRequired,
-    Dataplane { mesh: Str, token: Token<DataplaneClaims>, key_id: Str, must_list_services: bool },
-    Zone { zone: Str, token: Token<ZoneClaims>, key_id: Str },
+    Dataplane { mesh: Str, token: Token<DataplaneClaims>, must_list_services: bool },
+    Zone { zone: Str, token: Token<ZoneClaims> },
     Pod(Account),
 }
 
@@ -69,25 +69,19 @@ impl Credential {
             return Err(Error::Unauthenticated("a token is required in the authorization header".into()));
         }
         let unauthenticated = |cause: crate::tokens::Error| Error::Unauthenticated(cause.to_string());
-        let key_id = ursa_identity::token::key_id(token).map_err(|cause| unauthenticated(cause.into()))?.into();
         if role == Role::Dataplane {
             let token: Token<DataplaneClaims> =
                 tokens.verify(Realm::Mesh(&key.mesh), token).map_err(unauthenticated)?;
             bound_to("mesh", &token.claims.mesh, &key.mesh)?;
             bound_to("name", &token.claims.name, &key.name)?;
-            return Ok(Self::Dataplane {
-                mesh: key.mesh.clone(),
-                token,
-                key_id,
-                must_list_services: required.services,
-            });
+            return Ok(Self::Dataplane { mesh: key.mesh.clone(), token, must_list_services: required.services });
         }
         let token: Token<ZoneClaims> = tokens.verify(Realm::Zones, token).map_err(unauthenticated)?;
         bound_to("zone", &token.claims.zone, zone)?;
         if !token.claims.scope.iter().any(|scope| scope == role.as_str()) {
             return Err(Error::Forbidden(format!("the token's scope does not include {}", role.as_str())));
         }
-        Ok(Self::Zone { zone: zone.clone(), token, key_id })
+        Ok(Self::Zone { zone: zone.clone(), token })
     }
 
     pub fn covers(&self, resource: &Resource) -> Result<(), Error> {
@@ -133,8 +127,8 @@ impl Credential {
     pub fn still_holds(&self, snapshot: &Snapshot, key: &Key) -> Result<(), Error> {
         let verdict = match self {
             Self::NotRequired | Self::Pod(_) => Ok(()),
-            Self::Dataplane { mesh, token, key_id, .. } => Realm::Mesh(mesh).check_again(snapshot, key_id, &token.id),
-            Self::Zone { token, key_id, .. } => Realm::Zones.check_again(snapshot, key_id, &token.id),
+            Self::Dataplane { mesh, token, .. } => Realm::Mesh(mesh).check_again(snapshot, token),
+            Self::Zone { token, .. } => Realm::Zones.check_again(snapshot, token),
         };
         verdict.map_err(|cause| Error::Unauthenticated(cause.to_string()))?;
         snapshot.get(key).map_or(Ok(()), |stored| self.admits(snapshot, stored))

@@ -55,9 +55,9 @@ impl Realm<'_> {
     }
 
     /// Why a token that was verified earlier no longer holds. Its expiry does not count.
-    pub fn check_again(self, snapshot: &Snapshot, key_id: &str, id: &str) -> Result<(), Error> {
-        self.verifying_secret(snapshot, key_id).ok_or(Error::UnknownKey)?;
-        if self.has_revoked(snapshot, id) { Err(Error::Revoked) } else { Ok(()) }
+    pub fn check_again<C>(self, snapshot: &Snapshot, token: &Token<C>) -> Result<(), Error> {
+        self.verifying_secret(snapshot, &token.key_id).ok_or(Error::UnknownKey)?;
+        if self.has_revoked(snapshot, &token.id) { Err(Error::Revoked) } else { Ok(()) }
     }
 
     fn verifying_secret<'s>(self, snapshot: &'s Snapshot, id: &str) -> Option<&'s Arc<Resource>> {
@@ -118,25 +118,37 @@ impl Tokens {
         self.verify(Realm::Users, token).map(|token| token.claims)
     }
 
-    /// Gives the id too, with which a long-lived stream can later ask [`Realm::check_again`].
+    /// Gives the ids too, with which a long-lived stream can later ask [`Realm::check_again`].
     pub fn verify<C: DeserializeOwned>(&self, realm: Realm<'_>, token: &str) -> Result<Token<C>, Error> {
         let snapshot = self.store.snapshot();
-        let key = self.verifying_key(&snapshot, realm, &token::key_id(token)?)?;
-        let token: Token<C> = token::verify(token, &key, Timestamp::now())?;
+        let verify = |token: &str| {
+            let key = self.verifying_key(&snapshot, realm, &token::key_id(token)?)?;
+            Ok(token::verify::<C>(token, &key, Timestamp::now())?)
+        };
+        let token = match verify(token) {
+            Err(Error::UnknownKey) => verify(&token::cosigned(token).ok_or(Error::UnknownKey)?),
+            verdict => verdict,
+        }?;
         if realm.has_revoked(&snapshot, &token.id) { Err(Error::Revoked) } else { Ok(token) }
     }
 
-    /// Signs with the key that has the highest serial number.
+    /// Signs with the key that has the highest serial number. The lowest cosigns: a zone that is behind has that one, if
+    /// it has any of them.
     fn issue(&self, realm: Realm<'_>, claims: &impl Serialize, valid_for: Duration) -> Result<String, Error> {
         let (snapshot, prefix) = (self.store.snapshot(), realm.secret(&realm.signing_key_prefix()));
         let numbered = snapshot.list_in(prefix.kind, &prefix.mesh).filter_map(|secret| {
             let id = secret.key.name.strip_prefix(prefix.name.as_str())?;
             Some((id.parse::<u64>().ok()?, id, &secret.key, data(secret)?))
         });
-        let (_, id, key, secret) =
-            numbered.max_by_key(|(serial, ..)| *serial).ok_or(Error::NoSigningKey(prefix.clone()))?;
+        let mut keys = Vec::from_iter(numbered);
+        keys.sort_by_key(|(serial, ..)| *serial);
+        let (_, id, key, secret) = keys.pop().ok_or(Error::NoSigningKey(prefix.clone()))?;
         let key = SigningKey::load(secret).map_err(|cause| Error::BadKey { key: key.clone(), cause })?;
-        token::issue(claims, &key, id, Timestamp::now(), valid_for).map_err(Error::Sign)
+        // Users' keys stay on one control plane.
+        let mut earlier = keys.into_iter().filter(|_| !matches!(realm, Realm::Users));
+        let oldest = earlier.find_map(|(_, id, _, secret)| Some((SigningKey::load(secret).ok()?, id)));
+        let cosigner = oldest.as_ref().map(|(key, id)| (key, *id));
+        token::issue(claims, (&key, id), cosigner, Timestamp::now(), valid_for).map_err(Error::Sign)
     }
 
     fn verifying_key(&self, snapshot: &Snapshot, realm: Realm<'_>, id: &str) -> Result<Arc<VerifyingKey>, Error> {

@@ -50,3 +50,32 @@ async fn a_zone_verifies_with_the_public_key_alone_and_cannot_issue() {
     assert_eq!(zone.verify_zone(&token).unwrap(), claims);
     assert!(matches!(zone.issue_zone(&claims, HOUR), Err(Error::NoSigningKey(_))));
 }
+
+#[tokio::test]
+async fn a_zone_that_has_missed_new_keys_takes_their_tokens_by_the_old_one() {
+    let ((global_store, global), (zone_store, zone)) = (tokens().await, tokens().await);
+    let keys = [1, 2, 3].map(|serial| {
+        let name = format!("dataplane-token-signing-key-demo-{serial}");
+        Resource::new("demo", name, Secret::new(SigningKey::generate_pem().unwrap()))
+    });
+    for key in &keys {
+        global_store.put(key.clone()).await.unwrap();
+    }
+    zone_store.put(keys[0].clone()).await.unwrap();
+    let issue = |name: &str| {
+        let claims = DataplaneClaims { mesh: "demo".into(), name: name.into(), ..Default::default() };
+        global.issue_dataplane(&claims, HOUR).unwrap()
+    };
+    let (realm, token, other) = (Realm::Mesh("demo"), issue("web"), issue("db"));
+    let verify = |token: &str| zone.verify::<DataplaneClaims>(realm, token);
+    let admitted = verify(&token).unwrap();
+    assert_eq!((admitted.claims.name.as_str(), admitted.key_id.as_str()), ("web", "1"));
+    let part = |token: &str, index| token.split('.').nth(index).unwrap().to_owned();
+    let spliced = [part(&token, 0), part(&other, 1), part(&other, 2)].join(".");
+    assert!(matches!(verify(&spliced), Err(Error::Invalid(Invalid::Signature))));
+
+    zone_store.put(keys[2].clone()).await.unwrap();
+    zone_store.delete(keys[0].key.clone()).await.unwrap();
+    assert!(realm.check_again(&zone_store.snapshot(), &admitted).is_err(), "the new key has not vouched for it");
+    assert_eq!(verify(&token).unwrap().key_id, "3");
+}
