@@ -5,6 +5,7 @@
 mod app;
 mod cluster;
 mod control_plane;
+pub mod identified;
 mod kuma;
 mod postgres;
 mod process;

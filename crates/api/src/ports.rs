@@ -78,10 +78,12 @@ pub struct Issued {
 /// The meshes' CAs.
 #[async_trait]
 pub trait Authorities: Send + Sync {
-    /// Only starts it.
-    async fn rotate(&self, mesh: &str, request: RotationRequest, author: Str) -> Result<(), Problem>;
+    /// Only starts it. `of` is a Mesh or a MeshIdentity.
+    async fn rotate(&self, of: &Key, request: RotationRequest, author: Str) -> Result<(), Problem>;
 
-    fn progress(&self, snapshot: &Snapshot, mesh: &str) -> RotationProgress;
+    fn is_rotating(&self, snapshot: &Snapshot, of: &Key) -> bool;
+
+    async fn progress(&self, of: &Key) -> RotationProgress;
 }
 
 /// Whom a token is for. Fields that are empty do not bind it.

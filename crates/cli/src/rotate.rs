@@ -1,4 +1,4 @@
-//! Replacing a mesh's CA, and the keys that sign tokens.
+//! Replacing a CA, and the keys that sign tokens.
 
 use std::{
     fs,
@@ -23,7 +23,7 @@ const BETWEEN_REPORTS: &str = "2s";
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Replace a mesh's CA, without failing a connection. The control plane carries it through
+    /// Replace a mesh's CA or a MeshIdentity's, without failing a connection. The control plane carries it through
     Ca(Ca),
     /// Sign new tokens with a new key. Earlier tokens stay valid until --retire
     SigningKey(Signing),
@@ -34,6 +34,9 @@ pub struct Ca {
     /// The mesh [default: the context's, or else default]
     #[arg(short, long)]
     mesh: Option<String>,
+    /// Replace this MeshIdentity's authority in every zone, and not the mesh's own CA
+    #[arg(long, value_name = "NAME")]
+    identity: Option<String>,
     /// The key of the new root
     #[arg(long, default_value = "rsa", value_parser = ["rsa", "ec"], conflicts_with = "cert_file")]
     key_type: String,
@@ -90,19 +93,20 @@ impl Ca {
     fn run(&self, session: &Session) -> Result<()> {
         let (client, mesh) = (session.client()?, session.mesh(self.mesh.as_deref())?);
         let path = ["meshes", &mesh, "_ca-rotation"];
+        let whose = Vec::from_iter(self.identity.clone().map(|name| ("identity", name)));
         if !self.status {
-            client.post(&path, &[], serde_json::to_string(&self.request()?)?)?;
+            client.post(&path, &whose, serde_json::to_string(&self.request()?)?)?;
         }
-        let (started, mut shown, mut query) = (Instant::now(), String::new(), Vec::new());
+        let (started, mut shown, mut query) = (Instant::now(), String::new(), whose.clone());
         loop {
             let progress: RotationProgress = client.json(&path, &query)?;
-            let report = describe(&mesh, &progress);
+            let report = describe(&mesh, self.identity.as_deref(), &progress);
             if report != shown {
                 print(&report)?;
             }
             let Some(patience) = self.wait.filter(|_| progress.stage != Stage::Done) else { return Ok(()) };
             ensure!(started.elapsed() < patience, "the rotation has not ended yet, and goes on; --status shows it");
-            (shown, query) = (report, vec![("wait", BETWEEN_REPORTS.to_owned())]);
+            (shown, query) = (report, [&whose[..], &[("wait", BETWEEN_REPORTS.to_owned())]].concat());
         }
     }
 
@@ -115,9 +119,14 @@ impl Ca {
     }
 }
 
-fn describe(mesh: &str, RotationProgress { stage, waiting, waiting_for }: &RotationProgress) -> String {
+fn describe(
+    mesh: &str,
+    identity: Option<&str>,
+    RotationProgress { stage, waiting, waiting_for }: &RotationProgress,
+) -> String {
+    let owner = identity.map_or_else(|| format!("Mesh {mesh}"), |name| format!("MeshIdentity {mesh}/{name}"));
     let mut report = match stage {
-        Stage::Done => return format!("Mesh {mesh} has no rotation left to finish.\n"),
+        Stage::Done => return format!("{owner} has no rotation left to finish.\n"),
         Stage::Trusting => format!("Stage 1 of 2: the proxies of mesh {mesh} are told to trust the new CA.\n"),
         Stage::Reissuing => format!("Stage 2 of 2: the proxies of mesh {mesh} get certificates from the new CA.\n"),
     };

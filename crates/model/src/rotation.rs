@@ -1,9 +1,9 @@
-//! The replacement of a mesh's CA, as the API takes and reports it.
+//! The replacement of a mesh's CA or a MeshIdentity's, as the API takes and reports it.
 
 use crate::{Blob, Duration, Key, Secret};
 
 records! {
-    /// How to replace a mesh's CA.
+    /// How to replace a CA.
     #[serde(deny_unknown_fields)]
     pub struct RotationRequest {
         /// The key of a generated root.

@@ -7,75 +7,19 @@ use serde_json::{Value, json};
 use tokio::{net::UdpSocket, time::timeout};
 use ursa_e2e::{
     ControlPlane, Make, PostgresServer, Protocol, Proxy, Service, Variant, Workload, eventually, free_port,
+    identified::{self, allow, share_trusts, site},
 };
 
 use crate::fleet::{self, app, on_postgres, started, swap};
-
-const IDENTITY: &str = "
-type: Mesh
-name: shop
-skipCreatingInitialPolicies: [MeshRetry]
-meshServices: {mode: Exclusive}
----
-type: MeshIdentity
-mesh: shop
-name: all
-spec:
-  selector: {dataplane: {matchLabels: {}}}
-  provider: {type: Bundled, bundled: {autogenerate: {enabled: true}, insecureAllowSelfSigned: true}}
-";
-
-fn allow(zones: &[&str]) -> String {
-    let ids = zones
-        .iter()
-        .map(|it| json!({"spiffeID": {"type": "Prefix", "value": format!("spiffe://shop.{it}.mesh.local")}}));
-    let spec = json!({"rules": [{"default": {"allow": ids.collect::<Value>()}}]});
-    json!({"type": "MeshTrafficPermission", "mesh": "shop", "name": "zones", "spec": spec}).to_string()
-}
-
-/// An app that is named after its zone and calls that of `other`, and the mesh's own ingress.
-async fn site(zone: &ControlPlane, other: &str, port: u16) -> Result<(Workload, Workload)> {
-    let name = zone.process.name.as_str();
-    let service = Service { mesh: "shop", name, protocols: &[Protocol::Http], tags: &[], calls: &[other] };
-    let app = Workload::start_with(zone, service, Variant::StateOfTheWorld, |dataplane| {
-        dataplane["labels"] = json!({"kuma.io/workload": name});
-        let networking = &mut dataplane["networking"];
-        networking["inbound"][0]["port"] = port.into();
-        let is_http = |it: &&Value| it["tags"]["kuma.io/service"] == format!("{other}-http");
-        let local = networking["outbound"].as_array().unwrap().iter().find(is_http).unwrap()["port"].clone();
-        let labels = json!({"kuma.io/display-name": format!("{other}-http"), "kuma.io/zone": other});
-        networking["outbound"] =
-            json!([{"port": local, "backendRef": {"kind": "MeshService", "labels": labels, "port": port}}]);
-    });
-    let (app, way_in) = (app.await?, free_port()?);
-    let service = Service { mesh: "shop", name: "gate", ..Service::default() };
-    let ingress = Workload::start_with(zone, service, Variant::StateOfTheWorld, |dataplane| {
-        dataplane["labels"] = json!({"kuma.io/workload": "gate"});
-        let listener = json!({"type": "ZoneIngress", "name": "in", "address": "127.0.0.1", "port": way_in});
-        dataplane["networking"]["listeners"] = json!([listener]);
-    });
-    let ingress = ingress.await?;
-    let (labels, spec) = (json!({"kuma.io/origin": "zone"}), json!({"address": "127.0.0.1", "port": way_in}));
-    zone.apply(
-        &json!({"type": "MeshZoneAddress", "mesh": "shop", "name": "gate", "labels": labels, "spec": spec}).to_string(),
-    )?;
-    Ok((app, ingress))
-}
 
 async fn calls_cross_under_mesh_identity(make_of_global: Make) -> Result<()> {
     let global = started(fleet::global(make_of_global)?).await?;
     let east = started(fleet::zone(Make::Kuma, "east", &global)?).await?;
     let west = started(fleet::zone(Make::Ursa, "west", &global)?).await?;
-    global.apply(&format!("{IDENTITY}---\n{}", allow(&["east", "west"])))?;
+    global.apply(&format!("{}---\n{}", identified::MESH, allow(&["east", "west"])))?;
     let port = free_port()?;
     let ((in_east, _one), (in_west, _other)) = tokio::try_join!(site(&east, "west", port), site(&west, "east", port))?;
-    for zone in ["east", "west"] {
-        let path = format!("/meshes/shop/meshtrusts?filter[labels.kuma.io/zone]={zone}");
-        let trust =
-            eventually(async || global.get(&path).await?["items"].get(0).cloned().context("no MeshTrust")).await?;
-        let spec = json!({"trustDomain": trust["spec"]["trustDomain"], "caBundles": trust["spec"]["caBundles"]});
-        global.apply(&json!({"type": "MeshTrust", "mesh": "shop", "name": zone, "spec": spec}).to_string())?;
-    }
+    share_trusts(&global).await?;
 
     for (allowed, expected) in [
         (&["east", "west"][..], ["west in west", "east in east"]),

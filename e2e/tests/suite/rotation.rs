@@ -1,11 +1,11 @@
 //! Authorities, signing keys and serving certificates are replaced while everything runs.
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, net::SocketAddr};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use ursa_e2e::{ControlPlane, Protocol, Proxy, Variant, Workload, eventually};
+use ursa_e2e::{ControlPlane, Protocol, Proxy, Variant, eventually, free_port, identified};
 use ursa_model::Blob;
 
 use crate::shop;
@@ -20,7 +20,10 @@ spec:
   endpoints: [{address: 127.0.0.1, port: 9}]";
 
 async fn secret(cp: &ControlPlane, part: &str) -> String {
-    let secret = cp.get(&format!("/meshes/shop/secrets/shop.ca-builtin-{part}-ca")).await.unwrap();
+    text(cp.get(&format!("/meshes/shop/secrets/shop.ca-builtin-{part}-ca")).await.unwrap())
+}
+
+fn text(secret: Value) -> String {
     String::from_utf8(Blob::from_base64(secret["data"].as_str().unwrap()).unwrap().to_vec()).unwrap()
 }
 
@@ -48,7 +51,7 @@ async fn a_ca_is_rotated_twice_with_a_zone_offline_and_no_connection_fails() {
     );
     eventually(async || client.call("backend", Protocol::Tcp).await).await.unwrap();
     egress.wait_until_ready().await.unwrap();
-    let (stop, calling) = handshakes(&client);
+    let (stop, calling) = handshakes(Protocol::Tcp, client.outbound("backend", Protocol::Tcp).unwrap());
 
     let rotate = |options: &[&str]| global.ctl(&[&["rotate", "ca", "--mesh=shop"], options].concat(), "").unwrap();
     let (first_root, first_key) = (secret(&global, "cert").await, secret(&global, "key").await);
@@ -102,17 +105,107 @@ async fn a_ca_is_rotated_twice_with_a_zone_offline_and_no_connection_fails() {
     calling.await.unwrap().unwrap();
 }
 
+/// Envoy would otherwise go on with the connections that it made under the old authority.
+const NO_REUSE: &str = "
+type: MeshProxyPatch
+mesh: shop
+name: no-reuse
+spec:
+  default:
+    appendModifications:
+      - cluster: {operation: Patch, match: {origin: outbound}, value: 'maxRequestsPerConnection: 1'}";
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_zones_own_authority_is_rotated_with_a_zone_offline_and_no_connection_fails() {
+    let mut global = ControlPlane::global().unwrap();
+    global.start().await.unwrap();
+    let (mut east, mut west) = (global.zone("east").await.unwrap(), global.zone("west").await.unwrap());
+    tokio::try_join!(east.start(), west.start()).unwrap();
+    global.apply(&format!("{}---{NO_REUSE}\n---\n{}", identified::MESH, identified::allow(&["east", "west"]))).unwrap();
+    let port = free_port().unwrap();
+    let ((in_east, _one), (in_west, _other)) =
+        tokio::try_join!(identified::site(&east, "west", port), identified::site(&west, "east", port)).unwrap();
+    identified::share_trusts(&global).await.unwrap();
+    let mut callers = Vec::new();
+    eventually(async || global.says("status", "", 0, "live")).await.unwrap();
+    for (app, other) in [(&in_east, "west"), (&in_west, "east")] {
+        eventually(async || app.call(other, Protocol::Http).await).await.unwrap();
+        callers.push(handshakes(Protocol::Http, app.outbound(other, Protocol::Http).unwrap()));
+    }
+    let shared = async |zone: &str| {
+        global.get(&format!("/meshes/shop/meshtrusts/{zone}")).await.unwrap()["spec"]["caBundles"].clone()
+    };
+    let signer = async |zone: &ControlPlane| text(zone.get("/meshes/shop/secrets/all-root-ca").await.unwrap());
+    let first = [signer(&east).await, signer(&west).await];
+
+    let rotate = |options: &[&str]| {
+        global.ctl(&[&["rotate", "ca", "--mesh=shop", "--identity=all"], options].concat(), "").unwrap()
+    };
+    west.process.kill();
+    rotate(&["--pause=500ms"]);
+    eventually(async || {
+        ensure!(rotate(&["--status"]).contains("zone west, which is offline"));
+        ensure!(shared("east").await[1].is_object(), "global does not list east's next authority");
+        Ok(())
+    })
+    .await
+    .unwrap();
+    assert_eq!(signer(&east).await, first[0], "a leaf was signed that west could not have trusted");
+
+    west.start().await.unwrap();
+    rotate(&["--status", "--wait=2m"]);
+    rotate(&["--key-type=ec", "--pause=500ms", "--wait=2m"]);
+    eventually(async || global.says("status", "", 0, "live")).await.unwrap();
+    for (zone, app, other) in [(&east, &in_east, "west"), (&west, &in_west, "east")] {
+        let last = signer(zone).await;
+        assert!(!first.contains(&last));
+        assert_eq!(shared(&zone.process.name).await, json!([{"type": "Pem", "pem": {"value": last}}]));
+        let dump = zone.get_text(&format!("{}/xds", app.proxy.path)).await.unwrap();
+        let bundles =
+            dump.lines().filter_map(|line| line.trim().strip_prefix("\"inline_bytes\": \"")?.split('"').next());
+        let held = String::from_iter(bundles.map(|bundle| text(json!({"data": bundle}))));
+        assert!(held.contains(&last) && !first.iter().any(|old| held.contains(old)));
+        let before = app.proxy.count(zone, "cluster.", ".ssl.handshake").await.unwrap();
+        app.call(other, Protocol::Http).await.unwrap();
+        assert!(app.proxy.count(zone, "cluster.", ".ssl.handshake").await.unwrap() > before);
+    }
+    for (stop, calling) in callers {
+        stop.send_replace(true);
+        calling.await.unwrap().unwrap();
+    }
+}
+
 /// Each call is a new connection, and so a new handshake.
-fn handshakes(client: &Workload) -> (watch::Sender<bool>, tokio::task::JoinHandle<Result<()>>) {
-    let (address, (stop, stopped)) = (client.outbound("backend", Protocol::Tcp).unwrap(), watch::channel(false));
+fn handshakes(protocol: Protocol, address: SocketAddr) -> (watch::Sender<bool>, tokio::task::JoinHandle<Result<()>>) {
+    let (stop, stopped) = watch::channel(false);
     let calling = async move {
         while !*stopped.borrow() {
-            Protocol::Tcp.ask(address).await?;
+            protocol.ask(address).await?;
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
         Ok(())
     };
     (stop, tokio::spawn(calling))
+}
+
+#[tokio::test]
+async fn a_zone_that_is_cut_off_admits_proxies_by_a_new_key_and_keeps_the_old_from_being_retired() {
+    let mut global = ControlPlane::global().unwrap();
+    global.start().await.unwrap();
+    global.apply(&shop::mesh("1h")).unwrap();
+    let mut west = global.zone("west").await.unwrap();
+    west.process.set("URSA_STORE_TYPE", "sqlite");
+    west.start().await.unwrap();
+    eventually(async || west.get("/meshes/shop").await).await.unwrap();
+    west.process.set("URSA_MULTIZONE_ZONE_GLOBAL_ADDRESS", format!("grpcs://localhost:{}", free_port().unwrap()));
+    west.start().await.unwrap();
+
+    let rotate = |options: &[&str]| global.ctl(&[&["rotate", "signing-key", "zone"], options].concat(), "");
+    rotate(&[]).unwrap();
+    Proxy::ingress(&global, &west, Variant::Delta).await.unwrap().wait_until_ready().await.unwrap();
+    eventually(async || global.says("inspect zones", "", 0, "Offline")).await.unwrap();
+    assert!(format!("{:#}", rotate(&["--retire"]).unwrap_err()).contains("earlier key: west"));
+    rotate(&["--retire", "--force"]).unwrap();
 }
 
 #[tokio::test]

@@ -78,8 +78,8 @@ pub fn document(registry: &Registry) -> Value {
     paths.add("get", "/_status", "Whether all that has been written is live in each zone", &["wait"], status);
     paths.add("post", "/_accept-global", "Let this zone sync with a new or restored global", &[], object());
     let (rotation, progress) = ("/meshes/{mesh}/_ca-rotation", schemas::schema_of(RotationProgress::json_schema));
-    paths.add("get", rotation, "How far the replacement of the mesh's CA is", &["wait"], progress.clone());
-    paths.add("post", rotation, "Start to replace the mesh's CA", &[], progress)["requestBody"] =
+    paths.add("get", rotation, "How far the replacement of a CA is", &["identity", "wait"], progress.clone());
+    paths.add("post", rotation, "Start to replace the mesh's CA, or a MeshIdentity's", &["identity"], progress)["requestBody"] =
         body("application/json", schemas::schema_of(RotationRequest::json_schema));
 
     schemas["Rejection"] = schemas::schema_of(ursa_model::status::Rejection::json_schema);

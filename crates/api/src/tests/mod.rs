@@ -72,11 +72,15 @@ impl Tokens for Plain {
 
 #[async_trait]
 impl Authorities for Plain {
-    async fn rotate(&self, _: &str, _: RotationRequest, _: Str) -> Result<(), Problem> {
+    async fn rotate(&self, _: &Key, _: RotationRequest, _: Str) -> Result<(), Problem> {
         Ok(())
     }
 
-    fn progress(&self, _: &Snapshot, _: &str) -> RotationProgress {
+    fn is_rotating(&self, _: &Snapshot, _: &Key) -> bool {
+        false
+    }
+
+    async fn progress(&self, _: &Key) -> RotationProgress {
         RotationProgress::default()
     }
 }

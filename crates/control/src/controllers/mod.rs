@@ -5,7 +5,7 @@ mod chain;
 mod collector;
 pub mod defaults;
 mod generators;
-mod identities;
+pub(crate) mod identities;
 mod index;
 mod insights;
 mod runner;

@@ -1,6 +1,6 @@
 //! Who has yet to confirm a stage.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use ursa_model::{
     DataplaneInsight, Resource, Spec, Str, Timestamp, Zone, ZoneEgressInsight, ZoneInsight, insight::Subscription,
@@ -11,11 +11,15 @@ use ursa_store::Snapshot;
 use super::{Rotation, data, digest};
 use crate::proxies::insight::subscriptions;
 
-const DEFAULT_CERT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+pub(super) const DEFAULT_CERT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) enum Laggard<'a> {
     /// Its proxies may be running, and it may be renewing their certificates.
     OfflineZone(&'a Str),
+    /// It has not published an identity's next authority.
+    UnpreparedZone(&'a Str),
+    /// One that was written in a zone, where global cannot add the next authority to it.
+    Trust(Arc<Resource>),
     Proxy {
         insight: &'a Resource,
         /// If it is disconnected, when its certificate has surely expired. Until then it may be taking calls.
@@ -26,11 +30,6 @@ pub(super) enum Laggard<'a> {
 impl Rotation {
     pub(super) fn laggards<'a>(&'a self, snapshot: &'a Snapshot, now: Timestamp) -> impl Iterator<Item = Laggard<'a>> {
         let (mesh, backend) = (&self.record.key.mesh, &self.current.backend);
-        let is_online = |zone: &Str| {
-            snapshot.typed::<ZoneInsight>("", zone).is_some_and(|it| it.is_online() && !it.proxies_unknown)
-        };
-        let zones = snapshot.list(Zone::kind()).map(|zone| &zone.key.name).filter(move |zone| !is_online(zone));
-
         let is_certified = move |insight: &Resource| match insight.spec::<DataplaneInsight>() {
             Some(spec) => spec.mtls.as_ref().is_some_and(|mtls| mtls.issued_backend == backend.name),
             None => subscriptions(insight).iter().any(|each| each.authorities.contains(mesh)),
@@ -48,11 +47,21 @@ impl Rotation {
             let is_behind = !latest.authorities.has(mesh, &wanted) && !has_left && until.is_none_or(|end| now < end);
             is_behind.then_some(Laggard::Proxy { insight, until })
         });
-        zones.map(Laggard::OfflineZone).chain(proxies).take_while(|_| !self.next.force)
+        offline_zones(snapshot).chain(proxies).take_while(|_| !self.next.force)
     }
 }
 
-fn latest(subscriptions: &[Subscription]) -> Option<&Subscription> {
+pub(super) fn offline_zones(snapshot: &Snapshot) -> impl Iterator<Item = Laggard<'_>> {
+    let zones = snapshot.list(Zone::kind()).map(|zone| &zone.key.name);
+    zones.filter(|zone| is_offline(snapshot, zone)).map(Laggard::OfflineZone)
+}
+
+pub(super) fn is_offline(snapshot: &Snapshot, zone: &str) -> bool {
+    snapshot.typed::<Zone>("", zone).is_some()
+        && snapshot.typed::<ZoneInsight>("", zone).is_none_or(|it| !it.is_online() || it.proxies_unknown)
+}
+
+pub(super) fn latest(subscriptions: &[Subscription]) -> Option<&Subscription> {
     subscriptions.iter().rfind(|each| each.is_open()).or(subscriptions.last())
 }
 
@@ -60,6 +69,11 @@ impl fmt::Display for Laggard<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OfflineZone(zone) => write!(f, "zone {zone}, which is offline"),
+            Self::UnpreparedZone(zone) => write!(f, "zone {zone}, whose MeshTrust lists no new authority yet"),
+            Self::Trust(trust) => {
+                let (name, zone) = (trust.display_name(), trust.labels.value(label::ZONE));
+                write!(f, "MeshTrust {name} in zone {zone}, to which you must add the new authority there")
+            }
             Self::Proxy { insight, until } => {
                 write!(f, "{} {}", insight.key.kind.name.trim_end_matches("Insight"), insight.display_name())?;
                 insight.labels.get(label::ZONE).map_or(Ok(()), |zone| write!(f, " in zone {zone}"))?;

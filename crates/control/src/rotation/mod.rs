@@ -1,12 +1,14 @@
 //! Replaces a mesh's CA in three steps, each taken only when every proxy has confirmed the one before: the new
 //! certificate joins the old in the CA's Secret; it moves to the front, and its key signs; the old one goes.
 //!
-//! The stage is read from those Secrets, so any leader can carry on.
+//! The stage is read from those Secrets, so any leader can carry on. [`identity`] does the like for a MeshIdentity.
 
+pub(crate) mod identity;
 mod laggards;
 mod runner;
 #[cfg(test)]
 mod tests;
+mod witness;
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,18 +17,21 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use ursa_identity::{Authority, CA_LIFETIME, DEFAULT_RSA_BITS, RootKey, generate_next_mesh_ca, secret_names};
 use ursa_model::{
-    Blob, Body, Key, Labels, Mesh, MeshTrust, Resource, Secret, Str, Timestamp,
+    Blob, Body, Key, Labels, Mesh, MeshIdentity, MeshTrust, Resource, Secret, Str, Timestamp,
     common::DataSource,
     label,
     mesh::CaBackend,
     rotation::{KeyType, RotationProgress, RotationRequest, Stage, record_of},
 };
 use ursa_store::{Commit, Expect, Snapshot, Store};
+pub use witness::Witness;
 
 use crate::admission::{self, Admission, Role};
 
 const DEFAULT_PAUSE: Duration = Duration::from_secs(10);
 const LAGGARDS_NAMED: usize = 20;
+/// With an author, a database that is restored to an earlier stage is noticed by the zones.
+const AUTHOR: &str = "mesh-system:rotation";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -56,18 +61,22 @@ pub(crate) fn digest(certificates: &[u8]) -> Str {
     Sha256::digest(certificates).iter().take(8).map(|byte| format!("{byte:02x}")).collect::<String>().into()
 }
 
-/// Takes the place of any rotation that is under way. What that one added stays trusted until this one ends.
+/// `of` is a Mesh or a MeshIdentity. This takes the place of any rotation of it that is under way, and what that one
+/// added stays trusted until this one ends.
 pub async fn start(
     store: &Store,
     admission: &Admission,
-    mesh: &str,
+    of: &Key,
     request: RotationRequest,
     author: Str,
 ) -> Result<(), Error> {
     if matches!(admission.role(), Role::Federated(_)) {
-        return Err(Error::Refused("a mesh's CA comes from global; rotate it there".into()));
+        return Err(Error::Refused("global sees every zone's proxies through a rotation; start it there".into()));
     }
-    let snapshot = store.fresh().await?;
+    if of.kind.is::<MeshIdentity>() {
+        return identity::start(store, admission, of, request, author).await;
+    }
+    let (mesh, snapshot) = (of.name.as_str(), store.fresh().await?);
     let current = Current::of(&snapshot, mesh).map_err(Error::Refused)?;
     if let Some(trust) = snapshot.all_in::<MeshTrust>(mesh).find(|trust| trust.trust_domain == mesh) {
         let advice = "would not follow; finish the move to a MeshIdentity, or remove it";
@@ -90,13 +99,32 @@ pub async fn start(
     store.update(plan).await.map(drop)
 }
 
-pub fn progress(snapshot: &Snapshot, mesh: &str, now: Timestamp) -> RotationProgress {
-    let (stage, behind) = match Rotation::of(snapshot, mesh) {
-        None => (Stage::Done, Vec::new()),
-        Some(Err(obstacle)) => (Stage::Trusting, vec![obstacle]),
-        Some(Ok(rotation)) => {
-            (rotation.stage(), rotation.laggards(snapshot, now).map(|laggard| laggard.to_string()).collect())
+pub fn is_under_way(snapshot: &Snapshot, of: &Key, witness: &Witness) -> bool {
+    of.kind.is::<Mesh>() && snapshot.contains(&record_of(&of.name)) || of_identity(snapshot, of, witness).is_some()
+}
+
+fn of_identity(snapshot: &Snapshot, of: &Key, witness: &Witness) -> Option<identity::Rotation> {
+    let identity = snapshot.typed::<MeshIdentity>(&of.mesh, &of.name).filter(|identity| identity.key() == of)?;
+    identity::Rotation::of(snapshot, identity, &witness.zone)
+}
+
+pub async fn progress(store: &Store, of: &Key, witness: &Witness) -> RotationProgress {
+    let (snapshot, now) = (&store.snapshot(), Timestamp::now());
+    let of_mesh = of.kind.is::<Mesh>().then(|| Rotation::of(snapshot, &of.name)).flatten();
+    let (stage, behind): (_, Vec<String>) = match (of_mesh, of_identity(snapshot, of, witness)) {
+        (Some(Err(obstacle)), _) => (Stage::Trusting, vec![obstacle]),
+        (Some(Ok(rotation)), _) => {
+            (rotation.stage(), rotation.laggards(snapshot, now).map(|it| it.to_string()).collect())
         }
+        (None, Some(rotation)) => {
+            match Vec::from_iter(rotation.laggards(snapshot, now).iter().map(ToString::to_string)) {
+                known if known.is_empty() => {
+                    (rotation.stage(), witness.lacking(store, &rotation.revisions(), Duration::ZERO).await)
+                }
+                known => (rotation.stage(), known),
+            }
+        }
+        (None, None) => (Stage::Done, Vec::new()),
     };
     let waiting = behind.len().try_into().unwrap_or(u32::MAX);
     RotationProgress { stage, waiting, waiting_for: behind.into_iter().take(LAGGARDS_NAMED).collect() }
@@ -146,13 +174,18 @@ impl Current {
             (None, None, None) => return Err("the mesh's CA is your own, so give the new certificate and key".into()),
             _ => return Err("give both a certificate and its key, or neither".into()),
         };
-        let authority = Authority::load(&cert, &key).map_err(|cause| format!("the new CA is unusable: {cause}"))?;
-        if !authority.is_valid_at(Timestamp::now()) {
-            return Err("the new CA has expired, or is not valid yet".into());
-        }
+        let authority = checked_authority(&cert, &key)?;
         let pause = request.pause.map_or(DEFAULT_PAUSE, |pause| pause.to_std());
         Ok(Next { cert: authority.cert_pem().into(), key, pause, force: request.force })
     }
+}
+
+fn checked_authority(cert: &[u8], key: &[u8]) -> Result<Authority, String> {
+    let authority = Authority::load(cert, key).map_err(|cause| format!("the new CA is unusable: {cause}"))?;
+    if !authority.is_valid_at(Timestamp::now()) {
+        return Err("the new CA has expired, or is not valid yet".into());
+    }
+    Ok(authority)
 }
 
 struct Rotation {
@@ -199,8 +232,7 @@ impl Rotation {
             write(cert, next.cert.as_bytes());
             commit.delete(self.record.key.clone());
         }
-        // With an author, a database that is restored to an earlier stage is noticed by the zones.
-        commit.require(self.record.key.clone(), Expect::Version(self.record.version)).by("mesh-system:rotation").into()
+        commit.require(self.record.key.clone(), Expect::Version(self.record.version)).by(AUTHOR).into()
     }
 }
 

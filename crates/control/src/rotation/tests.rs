@@ -1,12 +1,28 @@
+use std::{
+    future,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use futures::FutureExt;
 use serde_json::json;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 use ursa_model::{
     DataplaneInsight, Registry, Zone, ZoneEgressInsight, ZoneInsight, core_kinds,
     insight::{MtlsInsight, Subscription},
+    status::{State, Status, ZoneStatus},
 };
 
 use super::*;
+
+/// It says that everything is live, unless a proxy `is_slow`.
+pub(super) fn witness(zone: &str, is_slow: Arc<AtomicBool>) -> Witness {
+    let ask = move |revision, _| {
+        let slow = is_slow.load(Ordering::Relaxed).then(|| ZoneStatus::because(&"east".into(), State::Pending, "slow"));
+        future::ready(Ok(Status::new(revision, Vec::from_iter(slow)))).boxed()
+    };
+    Witness { zone: zone.into(), ask: Arc::new(ask) }
+}
 
 struct Global {
     store: Store,
@@ -20,12 +36,16 @@ impl Global {
         let admission = Admission::new(store.clone(), Role::Global);
         let mesh = json!({"mtls": {"enabledBackend": "ca", "backends": [{"name": "ca", "type": "builtin"}]}});
         admission.put(Resource::new("", "demo", serde_json::from_value::<Mesh>(mesh).unwrap())).await.unwrap();
-        Self { _running: AbortOnDropHandle::new(tokio::spawn(run(store.clone()))), store, admission }
+        Self {
+            _running: AbortOnDropHandle::new(tokio::spawn(run(store.clone(), witness("", Default::default())))),
+            store,
+            admission,
+        }
     }
 
     async fn rotate(&self, request: RotationRequest) -> Result<(), Error> {
         let request = RotationRequest { key_type: KeyType::Ec, ..request };
-        start(&self.store, &self.admission, "demo", request, "ann".into()).await
+        start(&self.store, &self.admission, &Key::global::<Mesh>("demo"), request, "ann".into()).await
     }
 
     fn current(&self) -> Current {
@@ -35,7 +55,8 @@ impl Global {
     /// The stage, the number of trusted roots, and who is waited for, once the runner has had all the time it wants.
     async fn settled(&self) -> (Stage, usize, Vec<String>) {
         sleep(Duration::from_secs(600)).await;
-        let (current, progress) = (self.current(), progress(&self.store.snapshot(), "demo", Timestamp::now()));
+        let progress = progress(&self.store, &Key::global::<Mesh>("demo"), &witness("", Default::default())).await;
+        let current = self.current();
         Authority::load(data(&current.cert), data(&current.key)).unwrap();
         (progress.stage, current.trusted.matches("BEGIN").count(), progress.waiting_for)
     }

@@ -59,7 +59,7 @@ pub(super) fn add(stand_ins: &[StandIn], listener: &mut ListenerPlan) {
         let Some(sni) = plan.server_name().map(str::to_ascii_lowercase).filter(|sni| !chains.contains_key(sni)) else {
             return false;
         };
-        // Envoy now ignores the chain's own match. It stays for whoever reads the listener.
+        // Beside a matcher, Envoy ignores the chain's own match. It stays for whoever reads the listener.
         let chain = &mut plan.chain;
         if chain.name.is_empty() {
             chain.name.clone_from(&sni);

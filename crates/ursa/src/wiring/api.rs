@@ -11,11 +11,11 @@ use ursa_api::{
 };
 use ursa_control::{
     admission::{self, Admission},
-    rotation,
+    rotation::{self, Witness},
     tokens::{self, DataplaneClaims, Tokens, UserClaims, ZoneClaims},
 };
 use ursa_model::{
-    Key, Kind, Str, Timestamp,
+    Key, Kind, Str,
     read::{Decoder, Limits},
     rollout::Order,
     rotation::{RotationProgress, RotationRequest},
@@ -55,7 +55,7 @@ pub fn build(core: &Core, inspection: Inspection, previews: Previews, revisions:
         stopping: core.tasks.stop.clone(),
         admission: Box::new(Writes(core.admission.clone())),
         tokens: Box::new(Issuer(core.tokens.clone())),
-        authorities: Box::new(Authorities(core.store.clone(), core.admission.clone())),
+        authorities: Box::new(Authorities(core.store.clone(), core.admission.clone(), revisions.witness(core))),
         proxies: Box::new(inspection),
         matching: Box::new(Matching(super::installation(settings))),
         revisions: Box::new(revisions),
@@ -146,19 +146,23 @@ impl ports::Tokens for Issuer {
     }
 }
 
-struct Authorities(Store, Admission);
+struct Authorities(Store, Admission, Witness);
 
 #[async_trait]
 impl ports::Authorities for Authorities {
-    async fn rotate(&self, mesh: &str, request: RotationRequest, author: Str) -> Result<(), Problem> {
-        rotation::start(&self.0, &self.1, mesh, request, author).await.map_err(|error| match error {
+    async fn rotate(&self, of: &Key, request: RotationRequest, author: Str) -> Result<(), Problem> {
+        rotation::start(&self.0, &self.1, of, request, author).await.map_err(|error| match error {
             rotation::Error::Refused(reason) => Problem::bad_request(reason),
             rotation::Error::Admission(error) => refusal(error).into(),
         })
     }
 
-    fn progress(&self, snapshot: &Snapshot, mesh: &str) -> RotationProgress {
-        rotation::progress(snapshot, mesh, Timestamp::now())
+    fn is_rotating(&self, snapshot: &Snapshot, of: &Key) -> bool {
+        rotation::is_under_way(snapshot, of, &self.2)
+    }
+
+    async fn progress(&self, of: &Key) -> RotationProgress {
+        rotation::progress(&self.0, of, &self.2).await
     }
 }
 

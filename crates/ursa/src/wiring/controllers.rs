@@ -25,10 +25,6 @@ pub(super) async fn start(Core { settings, store, admission, tasks, .. }: &Core)
             admission.create_if_absent(generator).await?;
         }
     }
-    if !settings.is_federated_zone() {
-        let store = store.clone();
-        tasks.drop_on_stop(async move { store.lead(ursa_control::rotation::run).await });
-    }
     let settings = controllers::Settings {
         is_global: settings.is_global(),
         zone: (*settings.zone_name).clone(),

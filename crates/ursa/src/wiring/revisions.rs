@@ -14,6 +14,7 @@ use ursa_api::{Problem, ports};
 use ursa_control::{
     driver::Driver,
     revisions::{Ask, Error, Global, Inquiry, Standing, Zone},
+    rotation::{self, Witness},
 };
 use ursa_k8s::store::Conditions;
 use ursa_kds::{Answerers, Question};
@@ -79,7 +80,22 @@ impl Revisions {
             core.tasks
                 .drop_on_stop(async move { store.lead(|store| show(store, &standing, &conditions, &zone)).await });
         }
-        Self { side, standing }
+        let this = Self { side, standing };
+        if !core.settings.is_federated_zone() {
+            let (store, witness) = (core.store.clone(), this.witness(core));
+            core.tasks.drop_on_stop(async move { store.lead(|store| rotation::run(store, witness.clone())).await });
+        }
+        this
+    }
+
+    /// For rotations, which follow from what it says too.
+    pub fn witness(&self, core: &Core) -> Witness {
+        let this = self.clone();
+        let ask = move |revision, wait| {
+            let this = this.clone();
+            async move { this.status(revision, wait).await }.boxed()
+        };
+        Witness { zone: core.admission.role().zone().cloned().unwrap_or_default(), ask: Arc::new(ask) }
     }
 
     /// Adds a zone's answer to global's question.

@@ -145,6 +145,18 @@ records! {
 
     pub struct MeshTrustStatus {
         pub origin: Option<TrustOrigin>,
+        /// Present while that identity's authority is being replaced.
+        pub rotation: Option<Handover>,
+    }
+
+    /// The replacement of an authority.
+    pub struct Handover {
+        /// Tells one rotation from the next.
+        pub id: Str,
+        /// The new authority's certificates, as PEM.
+        pub next: String,
+        /// Those that go when it ends.
+        pub retired: String,
     }
 }
 

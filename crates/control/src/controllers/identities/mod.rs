@@ -1,14 +1,13 @@
 //! Makes each MeshIdentity ready: generates or checks its authority, publishes that as a MeshTrust, and says how it went.
 
+mod succession;
+
 use tokio::{task::spawn_blocking, time::sleep};
-use ursa_identity::{Authority, CA_LIFETIME, DEFAULT_RSA_BITS, certificates_pem, generate_mesh_ca};
+use ursa_identity::{Authority, CA_LIFETIME, DEFAULT_RSA_BITS, generate_mesh_ca};
 use ursa_model::{
     Blob, Body, Key, Labels, Mesh, MeshIdentity, MeshTrust, Resource, Secret, Spec, Str, Timestamp, Typed,
     common::{Condition, ConditionStatus},
-    identity::{
-        Bundled, CaBundle, CaBundleType, InlineText, MeshIdentityStatus, MeshTrustCreation, MeshTrustStatus,
-        ProviderType, TrustOrigin,
-    },
+    identity::{Bundled, MeshIdentityStatus, MeshTrustCreation, MeshTrustStatus, ProviderType, TrustOrigin},
     label,
     mesh::MeshServicesMode,
 };
@@ -18,8 +17,9 @@ use ursa_translate::{
     world::Answer,
 };
 
+use self::succession::Succession;
 use super::runner::RETRY_AFTER;
-use crate::driver::lookups;
+use crate::{driver::lookups, rotation::identity::trusts};
 
 /// Plans off the async threads, since that may make a key or read a file. Returns when the store closes.
 pub(super) async fn run(store: &Store, zone: &Str, mut follower: Follower) {
@@ -59,7 +59,7 @@ pub(super) async fn run(store: &Store, zone: &Str, mut follower: Follower) {
     }
 }
 
-pub(super) fn plan(now: &Snapshot, zone: &Str) -> Commit {
+pub(crate) fn plan(now: &Snapshot, zone: &Str) -> Commit {
     let mut commit = Commit::new();
     for identity in now.all::<MeshIdentity>() {
         let mut work = Work { now, zone, identity: &identity, commit: &mut commit, conditions: Vec::new() };
@@ -124,8 +124,8 @@ impl Work<'_> {
                     "ProviderInitialized",
                     "The provider can issue certificates.",
                 ));
-                if let Some((pem, domain)) = trust {
-                    self.publish(domain, pem);
+                if let Some(((pem, succession), domain)) = trust {
+                    self.publish(domain, &pem, succession);
                 }
                 condition(READY, true, READY, "Proxies get their certificates by it.")
             }
@@ -139,8 +139,12 @@ impl Work<'_> {
         }
     }
 
-    /// The authority's certificates, once it is known to be able to sign.
-    fn authority(&mut self, bundled: &Bundled, domain: &str) -> Result<String, (&'static str, String)> {
+    /// The authority's certificates, once it is known to be able to sign, and the rotation that it is in.
+    fn authority(
+        &mut self,
+        bundled: &Bundled,
+        domain: &str,
+    ) -> Result<(String, Option<Succession>), (&'static str, String)> {
         let unusable = |message: String| ("ProviderInitializationError", message);
         let self_signed = || {
             (
@@ -150,19 +154,24 @@ impl Work<'_> {
         };
         let allowed = bundled.insecure_allow_self_signed == Some(true);
         let materials = identity::authority(self.identity).ok_or_else(|| unusable("It names no authority.".into()))?;
-        let [cert, key] = match materials.each_ref().map(|material| self.read(material)) {
-            _ if identity::is_generated(bundled) && !allowed => return Err(self_signed()),
-            [Err(_), Err(_)] if identity::is_generated(bundled) => {
+        if identity::is_generated(bundled) && !allowed {
+            return Err(self_signed());
+        }
+        let succession = self.succession(domain).map_err(unusable)?;
+        let successor = succession.as_ref().and_then(|it| self.succeed(it, &materials));
+        let [cert, key] = match (successor, materials.each_ref().map(|material| self.read(material))) {
+            (Some(parts), _) => parts,
+            (_, [Err(_), Err(_)]) if identity::is_generated(bundled) => {
                 self.generate(&materials, domain).map_err(unusable)?
             }
-            [cert, key] => [cert.map_err(unusable)?, key.map_err(unusable)?],
+            (_, [cert, key]) => [cert.map_err(unusable)?, key.map_err(unusable)?],
         };
         let authority =
             Authority::load(&cert, &key).map_err(|error| unusable(format!("The authority cannot sign: {error}.")))?;
         if authority.is_self_signed() && !allowed {
             return Err(self_signed());
         }
-        Ok(authority.cert_pem().into())
+        Ok((authority.cert_pem().into(), succession))
     }
 
     fn read(&self, material: &Material) -> Result<Blob, String> {
@@ -186,18 +195,22 @@ impl Work<'_> {
         let parts = [ca.cert_pem, ca.key_pem].map(Blob::new);
         for (place, data) in places.iter().zip(&parts) {
             if let Material::Secret(name) = place {
-                let secret =
-                    Resource::new(self.identity.key().mesh.clone(), name.clone(), Secret { data: data.clone() });
-                // Like the trust, it outlives the identity, so that undoing a deletion brings back the same authority.
-                let mesh = Key::global::<Mesh>(secret.key.mesh.clone());
-                self.commit.create(secret.with_labels(self.own_labels()).with_owner(mesh));
+                self.keep(name, data.clone());
             }
         }
         Ok(parts)
     }
 
-    /// Only adds, since certificates from an earlier authority may still be in use.
-    fn publish(&mut self, trust_domain: Str, pem: String) {
+    /// Like the trust, a Secret outlives the identity, so that undoing a deletion brings back the same authority.
+    fn keep(&mut self, name: &Str, data: Blob) {
+        let mesh = &self.identity.key().mesh;
+        let secret = Resource::new(mesh.clone(), name.clone(), Secret { data });
+        let expect = Expect::still(self.now.get(&secret.key));
+        self.commit.put_if(secret.with_labels(self.own_labels()).with_owner(Key::global::<Mesh>(mesh.clone())), expect);
+    }
+
+    /// Only a rotation takes anything out, since certificates from an earlier authority may still be in use.
+    fn publish(&mut self, trust_domain: Str, pem: &str, succession: Option<Succession>) {
         let Key { mesh, name, .. } = self.identity.key();
         let stored = self.now.get(&Key::of::<MeshTrust>(mesh.clone(), name.clone()));
         let mut trust = stored.and_then(|stored| stored.spec::<MeshTrust>()).cloned().unwrap_or_default();
@@ -214,16 +227,12 @@ impl Work<'_> {
             ));
             return;
         }
-        let holds = |bundle: &CaBundle| {
-            bundle.pem.as_ref().is_some_and(|text| certificates_pem(text.value.as_bytes()).is_ok_and(|own| own == pem))
-        };
-        if !trust.ca_bundles.iter().any(holds) {
-            trust.ca_bundles.push(CaBundle { r#type: CaBundleType::Pem, pem: Some(InlineText { value: pem }) });
-        }
+        trusts::add(&mut trust, pem);
+        let rotation = succession.and_then(|succession| self.hand_over(&succession, pem, &mut trust));
         trust.trust_domain = trust_domain;
         let mut wanted = Resource::new(mesh.clone(), name.clone(), trust)
             .with_labels(stored.map_or_else(|| self.own_labels(), |stored| stored.labels.clone()));
-        wanted.status = Some(Body::new(MeshTrustStatus { origin: Some(origin) }));
+        wanted.status = Some(Body::new(MeshTrustStatus { origin: Some(origin), rotation }));
         wanted.owner = stored.map_or_else(|| Some(Key::global::<Mesh>(mesh.clone())), |stored| stored.owner.clone());
         if stored.is_none_or(|stored| !stored.same_content(&wanted)) {
             self.commit.put_if(wanted, Expect::still(stored));
