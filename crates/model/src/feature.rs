@@ -1,6 +1,8 @@
 //! What a proxy announces to its zone.
 
 pub const BIND_OUTBOUNDS: &str = "feature-bind-outbounds";
+/// Added to a zone proxy's bootstrap. One that Kuma started has no matcher, and getting one would drain its connections.
+pub const CHAIN_MATCHER: &str = "feature-filter-chain-matcher";
 pub const EMBEDDED_DNS: &str = "feature-embedded-dns";
 /// The proxy runs Envoy 1.38 or later.
 pub const ENVOY_1_38: &str = "feature-envoy-1.38";

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
-use ursa_model::{Key, Object};
+use ursa_model::{Key, Object, feature};
 
 use super::{Settings, request::Request};
-use crate::proxies::RESOURCE_FIELD;
+use crate::proxies::{RESOURCE_FIELD, Role};
 
 const HTTP_OPTIONS: &str = "extensions.upstreams.http.v3.HttpProtocolOptions";
 const VALIDATION_SECRET: &str = "cp_validation_ctx";
@@ -120,9 +120,11 @@ impl Plan<'_> {
         let request = self.request;
         let port = |port: u32| (port != 0).then(|| port.to_string().into());
         let admin = |value: Option<String>| value.filter(|_| self.admin_port != 0).map(Value::from);
+        let mut features = request.features.clone();
+        features.extend((request.proxy_type != Role::Dataplane).then(|| feature::CHAIN_MATCHER.into()));
         let fields: [(&str, Option<Value>); _] = [
             ("version", Some(json!(request.version))),
-            ("features", Some(json!(request.features))),
+            ("features", Some(json!(features))),
             ("workdir", Some(json!(request.workdir))),
             ("metricsCertPath", Some(json!(request.metrics_resources.cert_path))),
             ("metricsKeyPath", Some(json!(request.metrics_resources.key_path))),

@@ -111,6 +111,7 @@ fn the_incremental_result_equals_a_fresh_one() {
     let mut translated = 0;
     for seed in 0..12 {
         let (mut random, mut zone) = (Rng::with_seed(seed), Zone::empty());
+        zone.node.features.insert(ursa_translate::feature::CHAIN_MATCHER.into());
         let baseline = zone.world.engine.size();
         let queries: Vec<_> = proxies().map(|(key, purpose)| zone.query(key, purpose)).collect();
         let watches: Vec<_> = queries.iter().map(|query| zone.world.engine.watch(query)).collect();
@@ -129,7 +130,7 @@ fn the_incremental_result_equals_a_fresh_one() {
                 }
             }
             let changed = zone.world.engine.settle();
-            let mut fresh = Zone::empty();
+            let mut fresh = Zone { node: zone.node.clone(), ..Zone::empty() };
             zone.stored.values().rev().for_each(|resource| fresh.put((**resource).clone()));
             for ((query, watch), held) in queries.iter().zip(&watches).zip(&mut held) {
                 if changed.contains(&watch.id()) {

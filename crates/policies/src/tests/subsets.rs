@@ -3,13 +3,14 @@
 use regex::Regex;
 use ursa_envoy::ResourceType;
 use ursa_model::{Key, ZoneIngress};
-use ursa_translate::Purpose;
+use ursa_translate::{Purpose, feature};
 
 use crate::fixture::{Shown, Zone, pick};
 
 /// Each instance of `shop` is its tags, and what else its inbound has.
 fn zone(instances: &[(&str, &str)]) -> Zone {
-    let zone = Zone::demo().with("{type: ZoneIngress, name: in, networking: {address: 127.0.0.9, port: 1}}");
+    let mut zone = Zone::demo().with("{type: ZoneIngress, name: in, networking: {address: 127.0.0.9, port: 1}}");
+    zone.node.features.insert(feature::CHAIN_MATCHER.into());
     instances.iter().zip(1..).fold(zone, |zone, ((tags, more), number)| {
         zone.with(&format!(
             "{{type: Dataplane, mesh: demo, name: shop-{number}, networking: {{address: 127.0.1.{number},
@@ -89,4 +90,13 @@ fn a_tag_named_mesh_takes_over_no_server_name() {
         rules: [{default: {backendRefs: [{kind: MeshServiceSubset, name: shop, tags: {mesh: x}}]}}]}]";
     let mut zone = zone(&[("app: a", ""), ("mesh: x", "")]).policy("MeshTCPRoute", "it", to_mesh_x);
     assert_eq!(reached(&mut zone, "shop{mesh=demo}"), "12");
+}
+
+#[test]
+fn an_ingress_that_kuma_started_is_served_the_chains_that_it_has() {
+    let mut zone = zone(&[("colour: blue", "")]);
+    zone.node.features.clear();
+    let listener = ingress(&mut zone).listener("inbound:127.0.0.9:1");
+    let chains = listener["filterChains"].as_array().unwrap();
+    assert!(listener["filterChainMatcher"].is_null() && chains.iter().all(|chain| chain["name"].is_null()));
 }

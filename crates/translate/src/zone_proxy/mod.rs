@@ -89,7 +89,7 @@ impl Query for Own {
         }
         if listener.chains.is_empty() {
             listener.chains.push(refusal());
-        } else if self.proxy.purpose == Purpose::Serve {
+        } else if self.proxy.purpose == Purpose::Serve && node.has(feature::CHAIN_MATCHER) {
             stand_in::add(&relayed.stand_ins, &mut listener);
         }
 
