@@ -26,7 +26,7 @@ struct Home(u64);
 #[serde(default)]
 struct Record {
     stamp: u64,
-    /// A higher one that a zone has shown. The home's next batch reaches it.
+    /// The highest that a zone has shown and global lacked. The home's next whole sync reaches it.
     sought: u64,
 }
 
@@ -66,19 +66,21 @@ pub(crate) fn is_stamp(key: &Key) -> bool {
     Home::of(key).is_some()
 }
 
-/// Raises `zone`'s stamp in `commit`, which applies a batch of that zone's, if there is cause to.
-pub(crate) fn raise(zone: &str, time: Timestamp, global: &Snapshot, commit: &mut Commit) {
+/// Raises `zone`'s stamp in `commit`, which applies a batch of that zone's, if there is cause to. `whole_at` is the time,
+/// once the stream has brought all that other zones route by. Until then global may still have a backup's.
+pub(crate) fn raise(zone: &str, whole_at: Option<Timestamp>, global: &Snapshot, commit: &mut Commit) {
     let is_relayed = |(key, new): (&Key, Option<&Resource>)| {
         let old = global.get(key).map(AsRef::as_ref);
         key.kind.flow.relayed && old.into_iter().chain(new).any(|it| goes_down(it, global))
     };
     let home = Home::named(zone);
     let Record { stamp, sought } = home.read(global);
-    if sought > stamp || commit.writes().any(is_relayed) {
+    if whole_at.is_some() && sought > stamp || commit.writes().any(is_relayed) {
         // The time only saves a round: it tends to be above whatever a restore has lost.
-        let stamp = stamp.saturating_add(1).max(sought).max(time.as_millisecond().try_into().unwrap_or_default());
+        let floor = whole_at.map(|time| sought.max(time.as_millisecond().try_into().unwrap_or_default()));
+        let stamp = stamp.saturating_add(1).max(floor.unwrap_or_default());
         let labels = [(label::ORIGIN, label::ORIGIN_ZONE), (label::ZONE, zone)];
-        let record = home.resource(Record { stamp, sought: 0 }).with_labels(labels);
+        let record = home.resource(Record { stamp, sought }).with_labels(labels);
         commit.put_if(record, Expect::still(global.get(&home.key())));
     }
 }

@@ -12,12 +12,13 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
-use ursa_model::{Key, Spec, Str, Timestamp, ZoneInsight, zone::Unsynced};
+use ursa_model::{Key, MeshService, Spec, Str, Timestamp, ZoneIngress, ZoneInsight, zone::Unsynced};
 use ursa_store::{Commit, Expect, Snapshot, Store};
 use uuid::Uuid;
 
 use super::insight;
 use crate::{
+    receiver::Batch,
     relay_stamp,
     stream::{self, Inbox, Incoming, store_failed},
     wire::DeltaResponse,
@@ -78,7 +79,9 @@ impl Upload {
     ) -> Result<Infallible, Status> {
         let record = self.record(inbox.store, inbox.unsynced.subscribe(), turn);
         let opened = inbox.store.snapshot().only(ZoneInsight::kind());
-        let guard = |_: &_, snapshot: &Snapshot, commit: &mut Commit| {
+        // Kuma answers kind by kind, and never for one that it lacks.
+        let mut awaited = vec![ZoneIngress::kind(), MeshService::kind()];
+        let guard = |batch: &Batch, snapshot: &Snapshot, commit: &mut Commit| {
             // A batch would build on what the restore may have taken.
             if snapshot.may_be_restored_since(&opened) {
                 return Err(stream::restored().into());
@@ -86,7 +89,8 @@ impl Upload {
             if !self.is_current(snapshot) {
                 return Err(self.dismissal().into());
             }
-            relay_stamp::raise(&self.zone, Timestamp::now(), snapshot, commit);
+            awaited.retain(|kind| !batch.synced && !batch.whole.contains(kind));
+            relay_stamp::raise(&self.zone, awaited.is_empty().then(Timestamp::now), snapshot, commit);
             if !commit.is_empty() {
                 let key = Key::global::<ZoneInsight>(self.zone.clone());
                 commit.require(key.clone(), Expect::still(snapshot.get(&key)));

@@ -17,7 +17,7 @@ fn from_west(resource: Resource) -> Resource {
 fn after_batch(global: &Snapshot, resources: &[Resource]) -> Snapshot {
     let mut commit = Commit::new();
     resources.iter().for_each(|it| _ = commit.put(from_west(it.clone())));
-    relay_stamp::raise("west", Timestamp::UNIX_EPOCH, global, &mut commit);
+    relay_stamp::raise("west", Some(Timestamp::UNIX_EPOCH), global, &mut commit);
     global.preview(commit).unwrap()
 }
 
@@ -45,7 +45,10 @@ fn a_zone_that_has_seen_more_of_another_waits_until_that_one_has_synced() {
     assert_ne!(seeking.typed::<ZoneInsight>("", "west").unwrap().upload_id, "stream");
     assert!(!shown.are_reached(&seeking));
     assert!(shown.seek(&seeking).is_empty(), "a second zone does not end west's stream again");
-    assert!(shown.are_reached(&after_batch(&seeking, &[])));
+    let mut partial: Commit = Commit::new().put(from_west(ingress("second"))).into();
+    relay_stamp::raise("west", None, &seeking, &mut partial);
+    let partly = seeking.preview(partial).unwrap();
+    assert!(!shown.are_reached(&partly) && shown.are_reached(&after_batch(&partly, &[])));
 }
 
 #[test]

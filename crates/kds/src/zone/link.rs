@@ -26,7 +26,10 @@ pub(crate) struct Link {
 pub(crate) enum Stranger {
     #[error("global has cluster id {offered:?}, and this zone joined {joined:?}: its database may be new or another's")]
     OtherCluster { joined: String, offered: String },
-    #[error("global lacks a change that this zone got from it: its database may be from a backup")]
+    #[error(
+        "global lacks a change that this zone got from it: its database may be from a backup. If the change was \
+             another zone's, this ends when that zone has synced"
+    )]
     LostCommit,
 }
 
