@@ -93,6 +93,7 @@ pub fn run(session: &Session, options: &Options) -> Result<()> {
             let local = r#type.name == "GlobalSecret" && [ENVOY_ADMIN_CA, "inter-cp-ca"].contains(&item.name.as_str());
             // Without its origin, a zone's own policy would come back as one for every zone.
             let of_a_zone = is_global && item.labels.has(label::ORIGIN, label::ORIGIN_ZONE);
+            let local = local || item.labels.has(label::MANAGED_BY, label::IDENTITY_PROVIDER);
             if local && options.federates() || of_a_zone {
                 continue;
             }

@@ -29,3 +29,5 @@ pub const HOLD_NAMES: [&str; 3] = [DISPLAY_NAME, SERVICE_ACCOUNT, WORKLOAD];
 pub const ORIGIN_GLOBAL: &str = "global";
 pub const ORIGIN_ZONE: &str = "zone";
 pub const EFFECT_SHADOW: &str = "shadow";
+/// Manages the Secrets and the MeshTrust that a zone makes for a MeshIdentity.
+pub const IDENTITY_PROVIDER: &str = "identity-provider";

@@ -137,6 +137,8 @@ async fn each_zones_own_authority_is_rotated_with_a_zone_offline_and_no_connecti
     };
     let signer = async |zone: &ControlPlane| text(zone.get("/meshes/shop/secrets/all-root-ca").await.unwrap());
     let first = [signer(&east).await, signer(&west).await];
+    let exported = east.ctl(&["export"], "").unwrap();
+    assert!(exported.contains("shop") && !exported.contains("all-private-key"), "a generated key stays in its zone");
 
     let rotate = |options: &[&str]| {
         global.ctl(&[&["rotate", "ca", "--mesh=shop", "--identity=all"], options].concat(), "").unwrap()

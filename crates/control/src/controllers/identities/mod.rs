@@ -246,7 +246,7 @@ impl Work<'_> {
     }
 
     fn own_labels(&self) -> Labels {
-        super::generated_labels(self.identity.key(), self.zone, "identity-provider")
+        super::generated_labels(self.identity.key(), self.zone, label::IDENTITY_PROVIDER)
     }
 }
 

@@ -11,7 +11,7 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 pub(super) use steps::Rotation;
 use ursa_model::{
-    Blob, Key, Mesh, MeshIdentity, Resource, Secret, Str, Typed,
+    Blob, Key, Mesh, MeshIdentity, MeshTrust, Resource, Secret, Str, Typed,
     identity::{Handover, MeshTrustCreation},
     label,
     rotation::{KeyType, RotationRequest, Stage},
@@ -20,7 +20,7 @@ use ursa_store::{Snapshot, Store};
 use ursa_translate::identity::{self, Material};
 
 use super::{DEFAULT_PAUSE, Error, checked_authority, data};
-use crate::admission::{Admission, Role};
+use crate::admission::Admission;
 
 /// It stays when it is done, for a zone that has yet to drop the old authority.
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,8 +28,6 @@ use crate::admission::{Admission, Role};
 pub(crate) struct Order {
     pub id: Str,
     pub stage: Stage,
-    /// The zone in which the identity was written. Empty if that is where the order was.
-    home: Str,
     pub key_type: KeyType,
     /// The operator's own authority. Without one, each zone generates its next.
     pub given: Option<Given>,
@@ -49,15 +47,8 @@ pub(crate) struct Given {
 impl Order {
     /// The one for an identity in a zone that is named `here`, or on global with `here` empty.
     pub fn of(snapshot: &Snapshot, identity: &Typed<MeshIdentity>, here: &str) -> Option<(Self, Arc<Resource>)> {
-        let record = snapshot.get(&key_of(identity))?;
-        let order: Self = serde_json::from_slice(data(record)).ok()?;
-        let is_from_global = |it: &Resource| it.labels.has(label::ORIGIN, label::ORIGIN_GLOBAL);
-        let home = match here {
-            "" => home_on_global(identity),
-            _ if is_from_global(record) == is_from_global(identity.resource()) => "",
-            _ => here,
-        };
-        (order.home == home).then(|| (order, record.clone()))
+        let record = snapshot.get(&key_of(identity, here))?;
+        Some((serde_json::from_slice(data(record)).ok()?, record.clone()))
     }
 
     fn secret(&self) -> Secret {
@@ -65,13 +56,22 @@ impl Order {
     }
 }
 
-fn key_of(identity: &Typed<MeshIdentity>) -> Key {
-    Key::of::<Secret>(identity.key().mesh.clone(), format!("{}.identity-rotation", identity.resource().display_name()))
+fn key_of(identity: &Typed<MeshIdentity>, here: &str) -> Key {
+    let parts = [identity.resource().display_name(), home(identity, here), "identity-rotation"];
+    Key::of::<Secret>(
+        identity.key().mesh.clone(),
+        Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty())).join("."),
+    )
 }
 
-fn home_on_global(identity: &Typed<MeshIdentity>) -> &str {
+/// The zone in which it was written. Empty for global.
+fn home<'a>(identity: &'a Typed<MeshIdentity>, here: &'a str) -> &'a str {
     let labels = identity.labels();
-    labels.get(label::ZONE).filter(|_| labels.has(label::ORIGIN, label::ORIGIN_ZONE)).map_or("", Str::as_str)
+    match here {
+        "" => labels.get(label::ZONE).filter(|_| labels.has(label::ORIGIN, label::ORIGIN_ZONE)).map_or("", Str::as_str),
+        _ if labels.has(label::ORIGIN, label::ORIGIN_GLOBAL) => "",
+        _ => here,
+    }
 }
 
 pub(super) async fn start(
@@ -86,20 +86,18 @@ pub(super) async fn start(
     let plan = |snapshot: &Snapshot| {
         let identity = snapshot.typed::<MeshIdentity>(&key.mesh, &key.name);
         let identity = identity.ok_or_else(|| Error::Refused(format!("{key} does not exist")))?;
-        let home = Str::new(if matches!(admission.role(), Role::Global) { home_on_global(&identity) } else { "" });
         let earlier = Order::of(snapshot, &identity, &here).map(|(order, _)| order);
-        let given = given(snapshot, &identity, (&id, &home), earlier, &request).map_err(Error::Refused)?;
+        let given = given(snapshot, &identity, (&id, &here), earlier, &request).map_err(Error::Refused)?;
         let order = Order {
             id: id.clone(),
             stage: Stage::Trusting,
-            home,
             key_type: request.key_type,
             given,
             pause: request.pause.map_or(DEFAULT_PAUSE, |pause| pause.to_std()),
             force: request.force,
             earlier: Vec::new(),
         };
-        let record = Resource::new(key.mesh.clone(), key_of(&identity).name, order.secret());
+        let record = Resource::new(key.mesh.clone(), key_of(&identity, &here).name, order.secret());
         let mut commit = admission.prepare(snapshot, record)?;
         commit.by(author.clone());
         Ok::<_, Error>(commit)
@@ -111,7 +109,7 @@ pub(super) async fn start(
 fn given(
     snapshot: &Snapshot,
     identity: &Typed<MeshIdentity>,
-    (id, home): (&Str, &str),
+    (id, here): (&Str, &str),
     earlier: Option<Order>,
     request: &RotationRequest,
 ) -> Result<Option<Given>, String> {
@@ -119,6 +117,11 @@ fn given(
     let bundled = identity::bundled(identity).ok_or_else(|| format!("{name} has no Bundled provider"))?;
     let own = (request.cert.as_ref(), request.key.as_ref());
     if identity::is_generated(bundled) {
+        if let Some(shared) = here.is_empty().then(|| in_the_zones_way(snapshot, identity)).flatten() {
+            return Err(format!(
+                "{shared} takes the place of what each zone generates for {name}; delete or rename it"
+            ));
+        }
         return match own {
             _ if bundled.mesh_trust_creation == Some(MeshTrustCreation::Disabled) => {
                 Err(format!("zones publish a new authority in their MeshTrust; enable meshTrustCreation on {name}"))
@@ -130,7 +133,7 @@ fn given(
     let (Some(cert), Some(key)) = own else {
         return Err(format!("the authority of {name} is your own, so give the new certificate and key"));
     };
-    let secrets = secrets_of(snapshot, identity).filter(|_| home.is_empty());
+    let secrets = secrets_of(snapshot, identity).filter(|_| here == home(identity, here));
     let secrets = secrets.ok_or_else(|| format!("{name} must have its certificate and its key in two Secrets here"))?;
     if let Some(other) = other_user(snapshot, identity, &secrets) {
         return Err(format!("{other} uses the same Secrets; give it copies of its own first"));
@@ -139,10 +142,18 @@ fn given(
     if authority.is_self_signed() && bundled.insecure_allow_self_signed != Some(true) {
         return Err(format!("the new CA signed itself; set insecureAllowSelfSigned on {name} to accept that"));
     }
-    let unfinished = earlier.filter(|order| order.stage != Stage::Done).and_then(|order| order.given);
+    // Even if that one is done: a zone may have missed it.
+    let earlier = earlier.and_then(|order| order.given);
     let signer = String::from_utf8_lossy(data(&secrets[0]));
-    let handover = trusts::handover(id, authority.cert_pem(), &signer, unfinished.as_ref().map(|it| &it.handover));
+    let handover = trusts::handover(id, authority.cert_pem(), &signer, earlier.as_ref().map(|it| &it.handover));
     Ok(Some(Given { handover, key: key.clone() }))
+}
+
+/// A resource of global's under a name that a zone needs for a generated authority.
+fn in_the_zones_way(global: &Snapshot, identity: &Typed<MeshIdentity>) -> Option<Key> {
+    let secret = secrets_of(global, identity).map(|[cert, _]| cert.key.clone());
+    let trust = Key::of::<MeshTrust>(identity.key().mesh.clone(), identity.resource().display_name().clone());
+    secret.or(Some(trust).filter(|it| global.contains(it)))
 }
 
 /// Those that hold the certificate and the key.

@@ -9,7 +9,7 @@ use ursa_model::{
 use ursa_store::{Commit, Expect, Snapshot};
 use ursa_translate::identity;
 
-use super::{Order, secrets_of, trusts};
+use super::{Order, home, secrets_of, trusts};
 use crate::rotation::{
     AUTHOR,
     laggards::{self, DEFAULT_CERT_LIFETIME, Laggard},
@@ -155,7 +155,7 @@ impl Rotation {
 
     /// Those that have the identity.
     fn zones<'a>(&'a self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Str> {
-        let home = &self.order.home;
+        let home = home(&self.identity, &self.here);
         let joined = snapshot.list(Zone::kind()).map(|zone| &zone.key.name);
         joined.filter(move |zone| home.is_empty() || *zone == home).chain(Some(&self.here).filter(|it| !it.is_empty()))
     }

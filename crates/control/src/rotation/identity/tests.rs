@@ -11,6 +11,7 @@ use ursa_model::{
 
 use super::*;
 use crate::{
+    admission::Role,
     controllers::identities,
     rotation::{self, Witness, tests::witness},
 };
@@ -35,6 +36,11 @@ fn trust(name: &str, zone: &str, pems: &[&str]) -> Resource {
 
 fn generated() -> Value {
     json!({"autogenerate": {"enabled": true}, "insecureAllowSelfSigned": true})
+}
+
+fn own() -> Value {
+    let source = |name| json!({"type": "Secret", "secretRef": {"kind": "Secret", "name": name}});
+    json!({"ca": {"certificate": source("cert"), "privateKey": source("key")}, "insecureAllowSelfSigned": true})
 }
 
 impl Site {
@@ -69,6 +75,12 @@ impl Site {
         }
         let progress = rotation::progress(&self.store, &Key::of::<MeshIdentity>("demo", "id"), &self.witness).await;
         (progress.stage, progress.waiting_for.join("; "))
+    }
+
+    async fn put_authority(&self, authority: &Certified) {
+        for (name, content) in [("cert", &authority.cert_pem), ("key", &authority.key_pem)] {
+            self.store.put(Resource::new("demo", name, Secret::new(content))).await.unwrap();
+        }
     }
 
     fn secret(&self, name: &str) -> String {
@@ -109,17 +121,12 @@ async fn a_generated_authority_signs_only_once_trusted_and_the_earlier_ones_go_l
 
 #[tokio::test(start_paused = true)]
 async fn an_authority_of_your_own_is_checked_and_then_put_in_its_secrets() {
-    let source = |name| json!({"type": "Secret", "secretRef": {"kind": "Secret", "name": name}});
-    let own =
-        json!({"ca": {"certificate": source("cert"), "privateKey": source("key")}, "insecureAllowSelfSigned": true});
-    let (zone, old, new) = (Site::start(Role::Lone("east".into()), own).await, root(), root());
+    let (zone, old, new) = (Site::start(Role::Lone("east".into()), own()).await, root(), root());
     let giving = |cert: &str, key: &str| {
         zone.rotate(RotationRequest { cert: Some(Blob::new(cert)), key: Some(Blob::new(key)), ..Default::default() })
     };
     assert!(giving(&new.cert_pem, &new.key_pem).await.unwrap_err().to_string().contains("in two Secrets"));
-    for (name, content) in [("cert", &old.cert_pem), ("key", &old.key_pem)] {
-        zone.store.put(Resource::new("demo", name, Secret::new(content))).await.unwrap();
-    }
+    zone.put_authority(&old).await;
     zone.store.put(trust("copy", "east", &[&old.cert_pem])).await.unwrap();
     assert!(zone.rotate(RotationRequest::default()).await.unwrap_err().to_string().contains("is your own"));
     assert!(giving(&new.cert_pem, &old.key_pem).await.unwrap_err().to_string().contains("does not belong"));
@@ -130,6 +137,49 @@ async fn an_authority_of_your_own_is_checked_and_then_put_in_its_secrets() {
     assert_eq!(zone.after(60).await.0, Stage::Done);
     assert_eq!([zone.listed("id"), zone.listed("copy")], [[new.cert_pem.clone()], [new.cert_pem.clone()]]);
     assert_eq!([zone.secret("cert"), zone.secret("key")], [new.cert_pem, new.key_pem]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_zone_that_meets_an_order_late_signs_by_nothing_untrusted_and_keeps_no_retired_root() {
+    let forced = RotationRequest { force: true, ..Default::default() };
+    let zone = Site::start(Role::Lone("east".into()), generated()).await;
+    zone.after(1).await;
+    let kept = zone.secret("id-root-ca");
+    zone.rotate(forced.clone()).await.unwrap();
+    sleep(Duration::from_secs(15)).await;
+    assert_eq!(zone.after(1).await.0, Stage::Reissuing);
+    assert_eq!(zone.after(60).await.0, Stage::Done);
+    assert_eq!((zone.listed("id"), zone.secret("id-root-ca")), (vec![kept.clone()], kept));
+
+    let (zone, [first, second, last]) = (Site::start(Role::Lone("east".into()), own()).await, [(); 3].map(|()| root()));
+    zone.put_authority(&first).await;
+    zone.after(1).await;
+    for next in [&second, &last] {
+        let (cert, key) = (Some(Blob::new(&next.cert_pem)), Some(Blob::new(&next.key_pem)));
+        zone.rotate(RotationRequest { cert, key, ..forced.clone() }).await.unwrap();
+        sleep(Duration::from_secs(60)).await;
+    }
+    assert_eq!((zone.after(1).await.0, zone.listed("id")), (Stage::Done, vec![last.cert_pem]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn identities_of_one_name_in_two_zones_are_rotated_apart_and_not_under_globals_own_trust() {
+    let global = Site::start(Role::Global, generated()).await;
+    let original = global.store.snapshot().get(&Key::of::<MeshIdentity>("demo", "id")).unwrap().clone();
+    let copies = ["east", "west"].map(|zone| {
+        let labels = [(label::ORIGIN, "zone"), (label::ZONE, zone), (label::DISPLAY_NAME, "id")];
+        Resource::from_body(Key::of::<MeshIdentity>("demo", format!("id-{zone}")), original.spec.clone())
+            .with_labels(labels)
+    });
+    for copy in &copies {
+        global.store.put(copy.clone()).await.unwrap();
+        rotation::start(&global.store, &global.admission, &copy.key, Default::default(), "ann".into()).await.unwrap();
+    }
+    let is_under_way = |key| rotation::is_under_way(&global.store.snapshot(), key, &global.witness);
+    assert!(copies.iter().all(|copy| is_under_way(&copy.key)) && !is_under_way(&original.key));
+
+    global.store.put(trust("id", "east", &[&root().cert_pem])).await.unwrap();
+    assert!(global.rotate(RotationRequest::default()).await.unwrap_err().to_string().contains("takes the place"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -6,10 +6,10 @@ use ursa_model::{
     identity::{CaBundle, CaBundleType, Handover, InlineText},
 };
 
-/// From `signer`, and from whatever an `unfinished` rotation was replacing or had added, to `next`.
-pub(crate) fn handover(id: &Str, next: &str, signer: &str, unfinished: Option<&Handover>) -> Handover {
+/// From `signer`, and from whatever an `earlier` rotation was replacing or had added, to `next`.
+pub(crate) fn handover(id: &Str, next: &str, signer: &str, earlier: Option<&Handover>) -> Handover {
     let (kept, mut retired) = (certificates(next), Vec::new());
-    let earlier = unfinished.into_iter().flat_map(|it| [it.retired.as_str(), it.next.as_str()]);
+    let earlier = earlier.into_iter().flat_map(|it| [it.retired.as_str(), it.next.as_str()]);
     for certificate in earlier.chain([signer]).flat_map(certificates) {
         if !kept.contains(&certificate) && !retired.contains(&certificate) {
             retired.push(certificate);
