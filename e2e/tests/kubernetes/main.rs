@@ -3,6 +3,7 @@
 
 mod chart;
 mod joined;
+mod rotation;
 mod store;
 mod sync;
 mod zone;
