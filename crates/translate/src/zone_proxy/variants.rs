@@ -49,9 +49,7 @@ impl Query for Variants {
 
     fn compute(&self, view: &View<'_>) -> Ways {
         let routed = view.read(&Subsets { mesh: self.mesh.clone(), service: self.service.clone() });
-        // A server name has the mesh's name under this key, so no subset can be told by it.
-        let instances =
-            joined(self.instances(view).into_iter().map(|(tags, is_ready)| (tags.without("mesh"), is_ready)));
+        let instances = self.instances(view);
         let usual = Labels::from([(label::SERVICE, ""), (VERSION, "")]);
         let mut subsets: BTreeSet<Labels> = routed.iter().cloned().collect();
         for shape in routed.iter().chain([&usual]) {
@@ -68,15 +66,17 @@ impl Query for Variants {
 impl Variants {
     fn instances(&self, view: &View<'_>) -> Instances {
         let Self { mesh, service, via } = self.clone();
+        // A server name has the mesh's name under this key, so no subset can be told by it.
+        let telling = |tags: &Labels| tags.without("mesh");
         if via != Via::Ingress {
             let offers = view.read(&Offers { mesh, service });
-            return offers.values().flat_map(|offer| &offer.instances).map(|(tags, _)| (tags.clone(), true)).collect();
+            return offers.values().flat_map(|offer| &offer.instances).map(|(tags, _)| (telling(tags), true)).collect();
         }
         let dataplanes = view.read(&Bucket::Tagged(mesh, (label::SERVICE.into(), service.clone())));
         let inbounds =
             dataplanes.values().filter_map(|each| each.spec::<Dataplane>()).flat_map(|each| &each.networking.inbound);
         let own = inbounds.filter(|inbound| inbound.tags.has(label::SERVICE, &service));
-        joined(own.map(|inbound| (inbound.tags.clone(), inbound.is_ready())))
+        joined(own.map(|inbound| (telling(&inbound.tags), inbound.is_ready())))
     }
 }
 
