@@ -141,7 +141,11 @@ test(
     await row(page, "127.0.0.1:", "checkout").waitFor();
     await review(page, "proxy");
 
-    const tab = (/** @type {string} */ name) => page.getByLabel("Sections").getByRole("link", { name }).press("Enter");
+    // The last tab stays on show, with its search box, until the next has loaded.
+    const tab = async (/** @type {string} */ name) => {
+      await page.getByLabel("Sections").getByRole("link", { name }).press("Enter");
+      await shows(page.getByLabel("Sections").locator("[aria-current]"), name);
+    };
     await tab("Envoy config");
     await page.getByRole("searchbox").fill("cluster checkout");
     await shows(page, /^1–1 of 1$/);
