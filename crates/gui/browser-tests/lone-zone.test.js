@@ -107,10 +107,15 @@ test(
       ["/meshes/default/meshproxypatches/odd?tab=edit", "It is the same as what is stored"],
     ]) {
       await go(address);
+      // The page before may show the same text.
+      await page.reload();
       await shows(page, text);
       assert.equal(await page.locator("#injected, b").count(), 0, address);
     }
     assert.match(await page.getByLabel("Resources, in YAML").inputValue(), /big: 9007199254740993/);
+    await go("/");
+    await shows(page, "It selects no proxy");
+    await review(page, "worth-a-look");
     await zone.send("DELETE /meshes/default/meshproxypatches/odd");
   }),
 );

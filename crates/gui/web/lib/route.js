@@ -21,11 +21,13 @@ export function href(path, query = {}) {
 
 /**
  * Keeps a page's filters in its address, without leaving the page.
- * @param {URLSearchParams} query
+ * @param {Visit} visit
  * @param {Record<string, string>} changes An empty value removes its name.
  */
-export function remember(query, changes) {
+export function remember({ path, query, signal }, changes) {
   for (const [name, value] of Object.entries(changes)) value ? query.set(name, value) : query.delete(name);
+  // The address changes a moment before the visit is ended.
+  if (signal.aborted || here().path.join("/") !== path.join("/")) return;
   history.replaceState(null, "", `${location.hash.split("?")[0] || "#/"}${query.size > 0 ? `?${query}` : ""}`);
 }
 

@@ -199,7 +199,7 @@ function advice(findings) {
   const all = findings?.filter((finding) => finding.code !== "certificate-expiry");
   if (!all) return card("Worth a look", padded(muted("Looking…")));
   const rows = all.slice(0, MOST_ROWS).map(({ mesh, resource, message }) => {
-    const about = [namedLink(resource, mesh), muted(` ${resource.type} in ${mesh}`)];
+    const about = [h("strong", {}, namedLink(resource, mesh)), muted(` ${resource.type} in ${mesh}`)];
     return iconRow("info", about, sentence(message));
   });
   const none = empty(

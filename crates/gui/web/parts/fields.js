@@ -50,7 +50,7 @@ export class Filters {
 
   /** @param {Record<string, string>} changes */
   set(changes) {
-    remember(this.visit.query, { offset: "", ...changes });
+    remember(this.visit, { offset: "", ...changes });
     this.changed();
   }
 
@@ -143,7 +143,8 @@ export async function meshNames(signal) {
  * For a page that is about one mesh: the one in its address, or else the one that has most to show.
  * @param {Visit} visit
  */
-export async function chooseMesh({ query, signal }) {
+export async function chooseMesh(visit) {
+  const { query, signal } = visit;
   if (query.has("mesh")) return;
   /** @type {[Rest.Page<Rest.Key & {dataplanes?: {total?: number}}> | undefined, string[]]} */
   const [insights, names] = await Promise.all([
@@ -151,5 +152,5 @@ export async function chooseMesh({ query, signal }) {
     meshNames(signal),
   ]);
   const largest = insights?.items.toSorted((a, b) => (b.dataplanes?.total ?? 0) - (a.dataplanes?.total ?? 0))[0];
-  if (!signal.aborted) remember(query, { mesh: largest?.name ?? names[0] ?? "default" });
+  remember(visit, { mesh: largest?.name ?? names[0] ?? "default" });
 }
