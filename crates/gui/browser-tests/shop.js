@@ -78,6 +78,11 @@ export async function openShop() {
     ...sidecars(west, CALLS.west),
   ]);
   await eventually(async () => assert.equal((await global.get("/_proxies?state=online")).total, started.length));
+  // East learns of west's ingress, and finds that it answers, with no event on global to draw a map again.
+  await eventually(async () => {
+    const { calls = [] } = await global.get("/meshes/shop/_map");
+    assert.ok(calls.some((/** @type {{egress?: true, ingress?: true}} */ call) => call.egress && call.ingress));
+  });
   const proxy = (/** @type {string} */ name) => started.find((each) => each.name === name) ?? assert.fail(name);
   return { global, east, west, admin, proxy };
 }
