@@ -193,12 +193,18 @@ impl Work<'_> {
         let ca = generate_mesh_ca(domain, DEFAULT_RSA_BITS, Timestamp::now(), CA_LIFETIME)
             .map_err(|error| format!("No authority can be made: {error}."))?;
         let parts = [ca.cert_pem, ca.key_pem].map(Blob::new);
-        for (place, data) in places.iter().zip(&parts) {
-            if let Material::Secret(name) = place {
+        self.keep_authority(places, &parts);
+        Ok(parts)
+    }
+
+    fn keep_authority(&mut self, places: &[Material; 2], parts: &[Blob; 2]) {
+        for (place, data) in places.iter().zip(parts) {
+            if let Material::Secret(name) = place
+                && self.read(place).ok().as_ref() != Some(data)
+            {
                 self.keep(name, data.clone());
             }
         }
-        Ok(parts)
     }
 
     /// Like the trust, a Secret outlives the identity, so that undoing a deletion brings back the same authority.

@@ -69,13 +69,7 @@ impl Work<'_> {
             return None;
         }
         let parts = [Blob::new(&next.cert), next.key.clone()];
-        for (place, data) in places.iter().zip(&parts) {
-            if let Material::Secret(name) = place
-                && self.read(place).ok().as_ref() != Some(data)
-            {
-                self.keep(name, data.clone());
-            }
-        }
+        self.keep_authority(places, &parts);
         Some(parts)
     }
 
